@@ -4,26 +4,28 @@ use std::io;
 use std::path::PathBuf;
 
 /// A failure of a whole operation. An error value such as `#DIV/0!` is a result, not one of these.
+///
+/// The message is whole: it includes the cause, and is meant for a person. Its wording may change.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A file could not be read.
-    #[error("cannot read {}: {source}", path.display())]
+    #[error("cannot read {}: {cause}", path.display())]
     #[non_exhaustive]
     Read {
         /// The file.
         path: PathBuf,
         /// The system's reason.
-        source: io::Error,
+        cause: io::Error,
     },
     /// A file could not be written. Any earlier file of that name is unchanged.
-    #[error("cannot write {}: {source}", path.display())]
+    #[error("cannot write {}: {cause}", path.display())]
     #[non_exhaustive]
     Write {
         /// The file.
         path: PathBuf,
         /// The system's reason.
-        source: io::Error,
+        cause: io::Error,
     },
     /// A file is damaged, encrypted, of another kind, or past the [`Limits`](crate::Limits).
     #[error("{file}: {reason}")]
@@ -43,6 +45,9 @@ pub enum Error {
     /// A device was required, and none could be used.
     #[error("no usable OpenCL device: {0}")]
     NoDevice(String),
+    /// The host's own failure, with which its callback ended [`Sweep::run`](crate::Sweep::run).
+    #[error(transparent)]
+    Callback(Box<dyn std::error::Error + Send + Sync>),
     /// The caller cancelled the work.
     #[error("cancelled")]
     Cancelled,

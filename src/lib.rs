@@ -29,7 +29,7 @@ mod value;
 mod workbook;
 mod xlsx;
 
-pub use api::{Column, Devices, FunctionInfo, GroupProgram, Sweep, SweepOutcome, Workbook, abandon_saves};
+pub use api::{Column, Devices, FunctionInfo, GroupProgram, Sweep, SweepOutcome, Workbook};
 pub use device::{DeviceInfo, DeviceKind, DeviceRequirements, Precision};
 pub use engine::{
     Backend, Cancel, DeviceUse, Difference, ErrorCells, GroupPlan, NotCalculated, Options, Progress, Report, Timings,
@@ -38,8 +38,8 @@ pub use engine::{
 pub use error::{Error, Result};
 pub use functions::CustomFunction;
 pub use limits::Limits;
-/// The OpenCL bindings, for a host that hands over [its own context](Options::opencl_context).
 #[cfg(feature = "opencl")]
-pub use opencl3;
+pub use opencl::runtime::OpenClContext;
 pub use scenarios::{Batch, Bin, DateOrder, DecimalMark, Scenarios, Sensitivity, Statistics};
 pub use value::{ErrorKind, Value};
+pub use xlsx::abandon_saves;

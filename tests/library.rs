@@ -23,7 +23,9 @@ fn on_device() -> Option<Options> {
 fn types_cross_threads() {
     fn shared<T: Send + Sync>() {}
     fn sent<T: Send>() {}
-    shared::<(Workbook, GroupProgram, Options, CustomFunction, xlcalc::Report, xlcalc::Scenarios, Value, Error)>();
+    shared::<(Workbook, GroupProgram, Options, CustomFunction, xlcalc::Scenarios, Devices, xlcalc::FunctionInfo)>();
+    shared::<(xlcalc::Report, xlcalc::Verification, xlcalc::SweepOutcome, xlcalc::Batch, xlcalc::GroupPlan)>();
+    shared::<(xlcalc::ErrorCells, Column, Value, Error)>();
     sent::<xlcalc::Sweep>();
 }
 
@@ -136,11 +138,15 @@ fn a_custom_kernel_includes_the_hosts_files_and_leaves_odd_cells_to_the_closure(
 
 #[cfg(feature = "opencl")]
 #[test]
+#[allow(unsafe_code)]
 fn the_hosts_own_context_is_used() {
-    use xlcalc::opencl3::{context::Context, device};
+    use opencl3::{context::Context, device};
     let Some(options) = on_device() else { return };
     let first = device::Device::new(device::get_all_devices(device::CL_DEVICE_TYPE_ALL).unwrap()[0]);
-    let options = options.opencl_context(Arc::new(Context::from_device(&first).unwrap())).unwrap();
+    let context = Context::from_device(&first).unwrap();
+    // SAFETY: the context was just made.
+    let options = options.opencl_context(unsafe { xlcalc::OpenClContext::from_raw(context.get()) }.unwrap());
+    drop(context);
     let mut program = GroupProgram::compile("=A1*A1", "B1").unwrap();
     let report = program.run(100, &[Column::numbers("A1", &[3.0; 100])], &options).unwrap();
     assert_eq!(

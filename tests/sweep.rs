@@ -230,7 +230,7 @@ fn small_runs_have_exact_statistics() {
     assert_eq!(figures.map(Option::unwrap), [10.0, 2.0, 6.0, 12.5, 26.0]);
     assert_eq!(found.standard_deviation(), Some(120_f64.sqrt()));
     assert_eq!((found.numbers(), found.errors().collect()), (4, vec![(ErrorKind::Value, 1)]));
-    let bins: Vec<_> = found.histogram(3).iter().map(|bin| (bin.from(), bin.to(), bin.count())).collect();
+    let bins: Vec<_> = found.histogram(3).iter().map(|bin| (bin.lower(), bin.upper(), bin.count())).collect();
     assert_eq!(bins, [(0.0, 10.0, 3), (10.0, 20.0, 0), (20.0, 30.0, 1)]);
     assert_eq!((found.sensitivities()[0].slope(), found.is_exact()), (2.0, true));
     let none = statistics(&scenarios, "label", &options());

@@ -18,11 +18,6 @@ pub(super) enum Origin {
     Converted(Conversion),
 }
 
-/// Deletes the temporary files of all saves in progress, for a process that is about to end on a signal.
-pub fn abandon_saves() {
-    xlsx::abandon_saves();
-}
-
 impl Workbook {
     /// Reads an xlsx, xlsm, xls, xlsb or ods file, whatever its name. It uses the current rayon pool, as saving does.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
@@ -32,20 +27,20 @@ impl Workbook {
     /// As [`open`](Self::open), with other limits.
     pub fn open_with_limits(path: impl AsRef<Path>, limits: Limits) -> Result<Self> {
         let path = path.as_ref();
-        let bytes = std::fs::read(path).map_err(|source| Error::Read { path: path.into(), source })?;
+        let bytes = std::fs::read(path).map_err(|cause| Error::Read { path: path.into(), cause })?;
         let mut workbook = Self::read(bytes, limits, &path.display().to_string())?;
         workbook.engine.book.path = Some(std::path::absolute(path).unwrap_or_else(|_| path.into()).into());
         Ok(workbook)
     }
 
     /// Reads a workbook from the contents of a file.
-    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
+    pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Self> {
         Self::from_bytes_with_limits(bytes, Limits::default())
     }
 
     /// As [`from_bytes`](Self::from_bytes), with other limits.
-    pub fn from_bytes_with_limits(bytes: Vec<u8>, limits: Limits) -> Result<Self> {
-        Self::read(bytes, limits, "the workbook")
+    pub fn from_bytes_with_limits(bytes: impl Into<Vec<u8>>, limits: Limits) -> Result<Self> {
+        Self::read(bytes.into(), limits, "the workbook")
     }
 
     fn read(bytes: Vec<u8>, limits: Limits, file: &str) -> Result<Self> {
@@ -75,7 +70,7 @@ impl Workbook {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         xlsx::save_atomically(path, |file| self.write(file)).map_err(|fault| match fault {
-            WriteFault::Io(source) => Error::Write { path: path.into(), source },
+            WriteFault::Io(cause) => Error::Write { path: path.into(), cause },
             WriteFault::Format(fault) => Error::Format { file: path.display().to_string(), reason: fault.to_string() },
         })
     }

@@ -9,7 +9,6 @@ mod sweep;
 mod workbook;
 
 pub use catalog::{Devices, FunctionInfo};
-pub use files::abandon_saves;
 pub use group::{Column, GroupProgram};
 pub(crate) use references::suggestion;
 pub use sweep::{Sweep, SweepOutcome};

@@ -77,9 +77,4 @@ impl Workbook {
         };
         Ok(used.map(|used| Rect::between(rect.first(), end(used)).on(sheet)))
     }
-
-    /// The range that `reference` names, spelled in full: `Data!A2:A9`.
-    pub fn address(&self, reference: &str) -> Result<String> {
-        Ok(self.engine.book.label(self.area(reference)?))
-    }
 }

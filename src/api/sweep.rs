@@ -60,7 +60,6 @@ pub struct SweepOutcome {
     scenarios: u64,
     report: Report,
     statistics: Vec<Statistics>,
-    reading: Duration,
     writing: Duration,
 }
 
@@ -78,11 +77,6 @@ impl SweepOutcome {
     /// One for each output, if the sweep was made [`with_statistics`](Sweep::with_statistics); otherwise none.
     pub fn statistics(&self) -> &[Statistics] {
         &self.statistics
-    }
-
-    /// The time spent reading or drawing inputs. Most of it overlaps the calculation.
-    pub fn reading(&self) -> Duration {
-        self.reading
     }
 
     /// The time spent on the results: in the callback, writing them and summarising them.
@@ -178,7 +172,9 @@ impl Sweep {
         Ok(())
     }
 
-    /// Calculates the scenarios, and hands them to `each` in order, a batch at a time. An error from it ends the run.
+    /// Calculates the scenarios, and hands them to `each` in order, a batch at a time.
+    ///
+    /// An error from `each` ends the run, and is returned. [`Error::Callback`] carries one of the host's own.
     pub fn run(&mut self, each: impl FnMut(&Batch) -> Result<()> + Send) -> Result<SweepOutcome> {
         let outcome = self.stream(self.has_statistics, each);
         self.complete(outcome)
@@ -276,10 +272,7 @@ impl Sweep {
         let (meter, longest) = (Meter::new(options, total), BATCH_VALUES / (feed.inputs.len() + self.outputs.len()));
         model.expect(total);
         let mut first = feed.rewind()?;
-        let mut read = |most: usize, out: &mut Vec<Packed>| {
-            let start = Instant::now();
-            feed.read(seed, most.min(longest).max(1), out).inspect(|_| outcome.reading += start.elapsed())
-        };
+        let mut read = |most: usize, out: &mut Vec<Packed>| feed.read(seed, most.min(longest).max(1), out);
         let mut len = read(model.batch_len(), inputs)?;
         while len > 0 {
             meter.check()?;
@@ -303,7 +296,7 @@ impl Sweep {
 }
 
 fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
-    |source| Error::Write { path: path.into(), source }
+    |cause| Error::Write { path: path.into(), cause }
 }
 
 impl fmt::Debug for Sweep {

@@ -1,7 +1,7 @@
 use std::fmt;
 
 use super::files::Origin;
-use crate::engine::{Difference, Engine, ErrorCells, GroupPlan, Options, Report, Verification};
+use crate::engine::{Engine, ErrorCells, GroupPlan, Options, Report, Verification};
 use crate::error::{Error, Result};
 use crate::value::Value;
 use crate::workbook::{Book, Sheet};
@@ -62,7 +62,7 @@ impl Workbook {
 
     /// Calculates, and lists the cells whose values until now were stale. Numbers may differ by `tolerance`, relative
     /// or absolute.
-    pub fn check(&mut self, options: &Options, tolerance: f64) -> Result<(Report, Vec<Difference>)> {
+    pub fn check(&mut self, options: &Options, tolerance: f64) -> Result<Verification> {
         options.install(|| self.engine.check(options, tolerance))
     }
 

@@ -133,17 +133,6 @@ impl Engine {
         listed.into_iter().map(entry).collect()
     }
 
-    /// The differences between the cached values and those of a calculation, which is made.
-    pub fn check(
-        &mut self,
-        options: &super::Options,
-        tolerance: f64,
-    ) -> crate::error::Result<(super::Report, Vec<Difference>)> {
-        let cached = self.book.clone();
-        let report = self.calculate(options, None)?;
-        Ok((report, differences(&cached, &self.book, tolerance)))
-    }
-
     pub fn error_cells(&self) -> Vec<ErrorCells> {
         let mut by_error: BTreeMap<ErrorKind, Region> = BTreeMap::new();
         for area in self.book.formula_areas() {

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::rules::dates::DateSystem;
 
 /// What calculates the formulas.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Backend {
     /// The CPU, and a GPU for the work that is estimated to repay starting it.
@@ -112,12 +112,10 @@ impl Options {
         Self { require_device, ..self }
     }
 
-    /// Runs on the first device of the host's own OpenCL context, in queues of its own.
+    /// Runs in the host's own OpenCL context, whatever [`device`](Self::device) asks for.
     #[cfg(feature = "opencl")]
-    pub fn opencl_context(self, context: Arc<opencl3::context::Context>) -> Result<Self> {
-        let environment = crate::opencl::runtime::Environment::from_context(context)
-            .map_err(|error| Error::NoDevice(error.to_string()))?;
-        Ok(Self { environment: Some(environment), ..self })
+    pub fn opencl_context(self, context: crate::opencl::runtime::OpenClContext) -> Self {
+        Self { environment: Some(context.0), ..self }
     }
 
     /// Fixes the random numbers. Each depends only on the seed, its cell, its call and the scenario.
@@ -200,8 +198,7 @@ impl Options {
 
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("Options");
-        fields
+        f.debug_struct("Options")
             .field("backend", &self.backend)
             .field("precision", &self.precision)
             .field("seed", &self.seed)

@@ -1,4 +1,4 @@
-//! Holds the fast back ends against the reference one.
+//! Holds a calculation against the cached values, or against the reference back end.
 
 use super::findings::differences;
 use super::{Backend, Difference, Engine, Options, Report};
@@ -11,7 +11,7 @@ use crate::workbook::{Book, Source};
 const AFFORDABLE_READS: f64 = 3e7;
 const MIN_SAMPLES: f64 = 32.0;
 
-/// How one back end compares with the reference one.
+/// A calculation, and how it compares with the cached values or with the reference back end.
 #[derive(Clone, Debug)]
 pub struct Verification {
     backend: Backend,
@@ -21,7 +21,7 @@ pub struct Verification {
 }
 
 impl Verification {
-    /// The back end under test.
+    /// The back end that was asked for.
     pub fn backend(&self) -> Backend {
         self.backend
     }
@@ -43,6 +43,14 @@ impl Verification {
 }
 
 impl Engine {
+    /// Calculates, and compares the cached values with the results.
+    pub fn check(&mut self, options: &Options, tolerance: f64) -> Result<Verification> {
+        let cached = self.book.clone();
+        let report = self.calculate(options, None)?;
+        let differences = differences(&cached, &self.book, tolerance);
+        Ok(Verification { backend: options.backend, compared: report.formulas, differences, report })
+    }
+
     /// Calculates a copy on `options.backend`, and another on the reference back end.
     pub fn verify(&self, options: &Options, tolerance: f64) -> Result<Verification> {
         self.verify_within(options, tolerance, AFFORDABLE_READS)

@@ -194,14 +194,15 @@ fn bar_chart(kind: ChartType, title: &str) -> Chart {
 
 fn histogram(sheet: &mut Worksheet, name: &str, output: &Statistics) -> Written {
     let bins = output.histogram(BINS);
-    let has_places =
-        |places: &i32| bins.iter().all(|bin| format!("{:.*}", *places as usize, bin.from()).parse() == Ok(bin.from()));
-    let places = (0..10).find(has_places).filter(|_| bins.iter().all(|bin| bin.from().abs() < 1e11));
+    let has_places = |places: &i32| {
+        bins.iter().all(|bin| format!("{:.*}", *places as usize, bin.lower()).parse() == Ok(bin.lower()))
+    };
+    let places = (0..10).find(has_places).filter(|_| bins.iter().all(|bin| bin.lower().abs() < 1e11));
     let code = places.map_or("0.000E+00".into(), |places| decimals(places as usize));
     let (edge_format, share_format) = (Format::new().set_num_format(&code), Format::new().set_num_format("0.00%"));
     headings(sheet, DATA_ROW, 0, &["From", "Share"])?;
     for (bin, row) in bins.iter().zip(DATA_ROW + 1..) {
-        sheet.write_number_with_format(row, 0, bin.from(), &edge_format.clone().set_align(FormatAlign::Left))?;
+        sheet.write_number_with_format(row, 0, bin.lower(), &edge_format.clone().set_align(FormatAlign::Left))?;
         sheet.write_number_with_format(row, 1, bin.count() as f64 / output.numbers() as f64, &share_format)?;
     }
     let column = |col| (name, DATA_ROW + 1, col, DATA_ROW + bins.len() as u32, col);

@@ -58,7 +58,7 @@ impl ErrorKind {
     }
 
     /// The error that `text` spells, in any letter case.
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         Self::at_start_of(text).filter(|error| error.as_str().len() == text.len())
     }
 

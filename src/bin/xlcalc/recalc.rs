@@ -142,7 +142,8 @@ fn recalculate<'a>(
     bar.stage("calculating");
     let options = bar.follow(options);
     let (report, stale) = if args.check {
-        book.check(&options, args.tolerance).map(|(report, stale)| (report, Some(stale)))?
+        book.check(&options, args.tolerance)
+            .map(|found| (found.report().clone(), Some(found.differences().to_vec())))?
     } else {
         (book.calculate(&options)?, None)
     };

@@ -4,7 +4,6 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use opencl3::device::Device;
 use opencl3::error_codes::CL_INVALID_DEVICE;
 use parking_lot::Mutex;
 
@@ -62,15 +61,15 @@ impl Environment {
     }
 
     /// An environment on the best device of a host's own context. The device's index is its place in that context.
-    pub fn from_context(context: Arc<opencl3::context::Context>) -> Result<Arc<Self>> {
+    pub(super) fn from_context(context: Context) -> Result<Arc<Self>> {
         let start = Instant::now();
-        let described = context.devices().iter().enumerate().map(|(index, &id)| describe(Device::new(id), index));
+        let described = context.devices()?.into_iter().enumerate().map(|(index, device)| describe(device, index));
         let (devices, details): (Vec<_>, Vec<_>) = described.flatten().unzip();
         let best = choose(&devices, &DeviceRequirements::new(), false);
         let (info, details) = (devices.iter().zip(details).find(|&(info, _)| Some(info) == best))
             .ok_or(CL_INVALID_DEVICE)
             .during("clCreateCommandQueue")?;
-        let environment = Self::new(Context::retain(&context)?, info.clone(), details)?;
+        let environment = Self::new(context, info.clone(), details)?;
         environment.queues.times.lock().start_up = start.elapsed();
         Ok(Arc::new(environment))
     }

@@ -60,9 +60,16 @@ impl Context {
         Ok(unsafe { Self::own(raw) })
     }
 
-    pub(super) fn retain(host: &opencl3::context::Context) -> Result<Self> {
-        // SAFETY: `host` keeps the context alive, and the reference that we add is ours.
-        unsafe { cl_context::retain_context(host.get()).map(|()| Self::own(host.get())) }.during("clRetainContext")
+    /// # Safety
+    /// `raw` is a live context.
+    pub(super) unsafe fn retain(raw: *mut c_void) -> Result<Self> {
+        // SAFETY: the context is live, and the reference that we add is ours.
+        unsafe { cl_context::retain_context(raw).map(|()| Self::own(raw)) }.during("clRetainContext")
+    }
+
+    pub(super) fn devices(&self) -> Result<Vec<Device>> {
+        let ids = cl_context::get_context_info(self.0, cl_context::CL_CONTEXT_DEVICES).during("clGetContextInfo")?;
+        Ok(Vec::<isize>::from(ids).into_iter().map(|id| Device::new(id as *mut c_void)).collect())
     }
 
     /// An in-order queue that times its commands.

@@ -12,6 +12,7 @@ mod error;
 #[cfg(test)]
 mod faults;
 mod handles;
+mod host;
 mod includes;
 mod launch;
 mod pool;
@@ -28,6 +29,7 @@ pub use environment::{Environment, Times};
 pub use error::{ClError, Result};
 #[cfg(test)]
 pub use faults::{Faults, test_device};
+pub use host::OpenClContext;
 pub use includes::resolve_includes;
 pub use launch::{Arg, Group};
 pub use program::Program;

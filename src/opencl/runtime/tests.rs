@@ -178,7 +178,9 @@ fn programs_are_kept_on_disk_and_rebuilt_if_damaged() {
 fn works_in_a_hosts_context() {
     let Some(shared) = test_device() else { return };
     let context = opencl3::context::Context::from_device(&shared.details.device).unwrap();
-    let env = Environment::from_context(Arc::new(context)).unwrap();
+    // SAFETY: the context was just made.
+    let env = unsafe { super::OpenClContext::from_raw(context.get()) }.unwrap().0;
+    drop(context);
     assert_eq!(env.info().name(), shared.info().name());
     check(start(&env, 0, 5).unwrap(), 0, 5);
     let foreign = shared.buffer(8).unwrap();

@@ -134,11 +134,11 @@ impl Statistics {
         let mut widths = [1.0, 2.0, 2.5, 5.0, 10.0, 20.0, 50.0].into_iter().map(|factor| round15(factor * unit));
         let fits = |&width: &f64| place(max, width) - place(min, width) < most && (!is_whole || width.fract() == 0.0);
         let Some(width) = widths.find(fits).filter(|width| min < max && (size + width).is_finite()) else {
-            return vec![Bin { from: min, to: max, count: self.numbers() }];
+            return vec![Bin { lower: min, upper: max, count: self.numbers() }];
         };
         let first = place(min, width);
         let edge = |index: usize| round15((first + index as f64) * width);
-        let bin = |index| Bin { from: edge(index), to: edge(index + 1), count: 0 };
+        let bin = |index| Bin { lower: edge(index), upper: edge(index + 1), count: 0 };
         let mut bins: Vec<Bin> = (0..=(place(max, width) - first) as usize).map(bin).collect();
         for &(number, count) in &self.run.points {
             if let Some(bin) = bins.get_mut((place(number, width) - first) as usize) {
@@ -157,20 +157,20 @@ impl Statistics {
 /// One bar of a histogram.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bin {
-    from: f64,
-    to: f64,
+    lower: f64,
+    upper: f64,
     count: u64,
 }
 
 impl Bin {
     /// The lower edge, which belongs to the bin.
-    pub fn from(&self) -> f64 {
-        self.from
+    pub fn lower(&self) -> f64 {
+        self.lower
     }
 
     /// The upper edge, which belongs to the next bin if there is one.
-    pub fn to(&self) -> f64 {
-        self.to
+    pub fn upper(&self) -> f64 {
+        self.upper
     }
 
     /// How many scenarios fall in it.

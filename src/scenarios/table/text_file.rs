@@ -89,7 +89,7 @@ fn count_lines(path: &Path) -> Option<u64> {
 fn unreadable(path: &Path, source: io::Error) -> Error {
     match source.kind() {
         io::ErrorKind::InvalidData => fault(path, source.to_string()),
-        _ => Error::Read { path: path.into(), source },
+        _ => Error::Read { path: path.into(), cause: source },
     }
 }
 

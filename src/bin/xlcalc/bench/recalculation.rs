@@ -33,7 +33,7 @@ impl Bench<'_> {
         book.invalidate();
         let disagreement = match verified {
             Some(verified) => disagreement(verified.differences(), Backend::Reference),
-            None => disagreement(&book.check(&cpu, tolerance)?.1, Backend::Cpu),
+            None => disagreement(book.check(&cpu, tolerance)?.differences(), Backend::Cpu),
         };
         drop(book);
         let device = report.device().map(|device| device.info().name().to_owned());

@@ -200,7 +200,7 @@ fn keep_first_rows(sweep: &mut Sweep, rows: &mut Vec<Vec<String>>) -> xlcalc::Re
 /// Ends a run whose rows went to standard output. A reader that has gone away is no fault.
 fn print_csv(args: &Args, outcome: xlcalc::Result<SweepOutcome>) -> Outcome {
     let outcome = match outcome {
-        Err(Error::Write { source, .. }) if source.kind() == io::ErrorKind::BrokenPipe => return Ok(Status::Done),
+        Err(Error::Write { cause, .. }) if cause.kind() == io::ErrorKind::BrokenPipe => return Ok(Status::Done),
         outcome => outcome?,
     };
     if let Some(kept) = outcome.report().not_calculated().first() {

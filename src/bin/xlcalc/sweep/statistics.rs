@@ -13,7 +13,7 @@ const BAR_WIDTH: u64 = 40;
 
 pub fn to_json(output: &Statistics) -> Json {
     let percentile = |&percent: &u8| (percent.to_string(), output.percentile(f64::from(percent) / 100.0));
-    let bin = |bin: &Bin| json!({"from": bin.from(), "to": bin.to(), "count": bin.count()});
+    let bin = |bin: &Bin| json!({"from": bin.lower(), "to": bin.upper(), "count": bin.count()});
     let input = |to: &Sensitivity| json!({"input": to.input(), "correlation": to.correlation(), "slope": to.slope()});
     json!({
         "name": output.name(),
@@ -98,7 +98,7 @@ fn print_in_detail(output: &Statistics) {
         let row = |bin: &Bin| {
             let share = format!("{:.1}%", bin.count() as f64 / output.numbers() as f64 * 100.0);
             let bar = "█".repeat((bin.count() as f64 / tallest as f64 * BAR_WIDTH as f64).round() as usize);
-            vec![rounded(bin.from(), 15), "to".to_owned(), rounded(bin.to(), 15), share, bar]
+            vec![rounded(bin.lower(), 15), "to".to_owned(), rounded(bin.upper(), 15), share, bar]
         };
         output::table("><>><", &[], bins.iter().map(row));
     }
