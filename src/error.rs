@@ -55,3 +55,11 @@ pub enum Error {
 
 /// The result of an operation that can fail as a whole.
 pub type Result<T> = std::result::Result<T, Error>;
+
+/// " (did you mean X?)", if one of `known` is close to `typed`.
+pub(crate) fn suggestion<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let typed = typed.to_lowercase();
+    let distances = known.map(|name| (strsim::damerau_levenshtein(&typed, &name.to_lowercase()), name));
+    let near = distances.min().filter(|(distance, _)| *distance <= typed.chars().count() / 3 + 1);
+    near.map_or(String::new(), |(_, name)| format!(" (did you mean `{name}`?)"))
+}

@@ -7,6 +7,7 @@ mod cpu;
 mod device;
 mod engine;
 mod error;
+mod files;
 mod formula;
 mod functions;
 #[cfg(fuzzing)]

@@ -9,7 +9,7 @@ use crate::engine::{Options, Report};
 use crate::error::{Error, Result};
 use crate::formula::{self, Expr, with_stack};
 use crate::functions::CustomFunction;
-use crate::value::{Packed, Value};
+use crate::value::{ErrorKind, Packed, Value};
 use crate::workbook::{Formula, FormulaId, Mode, Source, Values};
 
 /// Part of one of the host's columns. The cells above and below it are blank.
@@ -98,7 +98,7 @@ fn objection(term: &Term) -> Option<String> {
     ];
     match term {
         Term::Unsupported(reason) => Some(reason.clone()),
-        Term::Value(Value::Error(crate::ErrorKind::Name)) => Some("it uses a defined name".into()),
+        Term::Value(Value::Error(ErrorKind::Name)) => Some("it uses a defined name".into()),
         Term::Call(function, ..) if NEED_A_WORKBOOK.contains(&function.name) => {
             Some(format!("{} needs a whole workbook", function.name))
         }

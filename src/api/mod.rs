@@ -10,6 +10,5 @@ mod workbook;
 
 pub use catalog::{Devices, FunctionInfo};
 pub use group::{Column, GroupProgram};
-pub(crate) use references::suggestion;
 pub use sweep::{Sweep, SweepOutcome};
 pub use workbook::Workbook;

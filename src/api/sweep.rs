@@ -11,6 +11,7 @@ use crate::address::Cell;
 use crate::cpu::Watch;
 use crate::engine::{Meter, Options, Report};
 use crate::error::{Error, Result};
+use crate::limits::Limits;
 use crate::rules::dates::DateSystem;
 use crate::scenarios::{
     Batch, CsvWriter, Feed, Input, Inputs, Sample, Scenarios, Statistics, Summariser, write_report,
@@ -46,6 +47,7 @@ pub struct Sweep {
     options: Options,
     texts: Arc<Texts>,
     dates: DateSystem,
+    limits: Limits,
     warnings: Vec<String>,
     has_statistics: bool,
     /// The workbook's file, which the results must not replace.
@@ -95,8 +97,8 @@ impl Workbook {
             let find = |name: &str| {
                 self.cell(name).map(|cell| Input { name: name.to_owned(), cell, own_value: book.get(cell) })
             };
-            let (texts, dates) = (book.texts.clone(), book.settings.dates);
-            let feed = Feed::open(scenarios, &Inputs { find: &find, texts: &texts, dates })?;
+            let (texts, dates, limits) = (book.texts.clone(), book.settings.dates, book.limits);
+            let feed = Feed::open(scenarios, &Inputs { find: &find, texts: &texts, dates, limits })?;
             let inputs: Vec<Cell> = feed.inputs.iter().map(|input| input.cell).collect();
             let lost =
                 feed.inputs.iter().filter(|input| cells.contains(&input.cell) && book.source(input.cell).is_some());
@@ -111,6 +113,7 @@ impl Workbook {
                 options,
                 texts,
                 dates,
+                limits,
                 warnings,
                 has_statistics: false,
                 origin,
@@ -159,12 +162,12 @@ impl Sweep {
 
     /// Gives later runs other scenarios. They must name the same inputs in the same way and order.
     pub fn set_scenarios(&mut self, scenarios: &Scenarios) -> Result<()> {
-        let (known, texts, dates) = (&self.feed.inputs, &self.texts, self.dates);
+        let (known, texts, dates, limits) = (&self.feed.inputs, &self.texts, self.dates, self.limits);
         let expected = self.inputs().collect::<Vec<_>>().join(", ");
         let mismatch = || Error::Invalid(format!("the sweep was prepared for these inputs, in this order: {expected}"));
         let find =
             |name: &str| known.iter().find(|input| input.name.eq_ignore_ascii_case(name)).cloned().ok_or_else(mismatch);
-        let feed = self.options.install(|| Feed::open(scenarios, &Inputs { find: &find, texts, dates }))?;
+        let feed = self.options.install(|| Feed::open(scenarios, &Inputs { find: &find, texts, dates, limits }))?;
         if !feed.inputs.iter().map(|input| input.cell).eq(known.iter().map(|input| input.cell)) {
             return Err(mismatch());
         }

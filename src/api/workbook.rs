@@ -1,9 +1,9 @@
 use std::fmt;
 
-use super::files::Origin;
 use crate::engine::{Engine, ErrorCells, GroupPlan, Options, Report, Verification};
 use crate::error::{Error, Result};
-use crate::value::Value;
+use crate::files::Origin;
+use crate::value::{Packed, Value};
 use crate::workbook::{Book, Sheet};
 
 /// A workbook to edit, calculate, read and save.
@@ -35,7 +35,7 @@ impl Workbook {
     pub fn new() -> Self {
         let mut book = Book::default();
         book.add_sheet(Sheet::named("Sheet1"));
-        Self::with(book, Origin::default())
+        Self::with(book, Origin::New)
     }
 
     pub(super) fn with(book: Book, origin: Origin) -> Self {
@@ -104,7 +104,7 @@ impl Workbook {
         Ok(self.used_area(reference)?.map_or((0, 0), |area| (area.rect.height(), area.rect.width())))
     }
 
-    fn packed(&self, reference: &str) -> Result<Vec<crate::value::Packed>> {
+    fn packed(&self, reference: &str) -> Result<Vec<Packed>> {
         let Some(area) = self.used_area(reference)? else { return Ok(Vec::new()) };
         let limit = self.engine.book.limits.array_cells;
         if area.rect.cell_count() > limit as u64 {

@@ -1,7 +1,8 @@
 use super::Term;
-use crate::address::{Pos, SheetId};
+use crate::address::{Area, Pos, SheetId};
 use crate::formula::{Coord, RelRect, with_stack};
 use crate::functions::{Form, Function, Param, operators};
+use crate::workbook::Book;
 
 /// What a formula reads, as far as its text tells.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +13,8 @@ pub struct Precedents {
     /// It reads the clock or draws random numbers.
     pub is_volatile: bool,
     pub is_random: bool,
+    /// It has a `#`, which names only the first cell of a block but reads it all.
+    pub reads_blocks: bool,
 }
 
 impl Precedents {
@@ -22,10 +25,26 @@ impl Precedents {
         precedents
     }
 
+    /// The cells that it reads from the cell `own`, with the blocks as they now are.
+    pub fn areas(&self, book: &Book, own: Pos) -> Vec<Area> {
+        let mut areas: Vec<Area> = self.refs.iter().map(|(sheet, range)| range.at(own).on(*sheet)).collect();
+        for index in (0..areas.len()).filter(|_| self.reads_blocks) {
+            let read = areas[index];
+            if read.rect.is_cell() {
+                areas[index] = book.filled_with(read.first());
+            } else {
+                let blocks = book.blocks().map(|(_, block)| block.area);
+                areas.extend(blocks.filter(|block| read.intersect(block.first().area()).is_some()));
+            }
+        }
+        areas
+    }
+
     fn note(&mut self, function: &Function) {
         self.is_reaching |= function.is_reaching;
         self.is_volatile |= function.is_volatile;
         self.is_random |= function.is_random();
+        self.reads_blocks |= function.name == operators::ANCHORARRAY.name;
     }
 
     fn visit(&mut self, term: &Term) {

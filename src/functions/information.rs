@@ -70,12 +70,7 @@ fn each_cell(call: &Call, ask: fn(&Book, Cell) -> Value) -> Outcome {
 
 /// What calculates a cell, unless the cell is only spilled into.
 fn own_source(book: &Book, cell: Cell) -> Option<Source> {
-    book.source(cell).filter(|source| match source {
-        Source::Formula(_) => true,
-        Source::Block(id) => book
-            .block(*id)
-            .is_some_and(|block| !matches!(block.kind, BlockKind::Spill(_)) || block.area.first() == cell),
-    })
+    book.source(cell).filter(|_| book.seat(cell).rect.contains(cell.pos))
 }
 
 fn is_formula(book: &Book, cell: Cell) -> Value {

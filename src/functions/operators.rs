@@ -8,7 +8,6 @@ use crate::rules::coerce::fitting_text;
 use crate::rules::compare::{Comparison, compare_values};
 use crate::rules::digits::snap;
 use crate::value::ErrorKind;
-use crate::workbook::{BlockKind, Source};
 
 pub static ADD: Function = numeric!("add", |a, b| sum(a + b, b)).fit_for_fp32();
 pub static SUBTRACT: Function = numeric!("subtract", |a, b| sum(a - b, b)).fit_for_fp32();
@@ -128,14 +127,9 @@ fn spilled(call: &Call) -> Outcome {
     let (anchor, book) = (call.area(0)?.first(), call.cx.book());
     // The extent is known only once the anchor is calculated.
     let value = call.cx.read(anchor);
-    match book.source(anchor).ok_or(ErrorKind::Ref)? {
-        _ if value.as_error() == Some(ErrorKind::Spill) => Err(ErrorKind::Ref),
-        Source::Formula(_) => Ok(anchor.area().into()),
-        Source::Block(id) => {
-            let is_anchored = |block: &&crate::workbook::Block| {
-                block.area.first() == anchor && !matches!(block.kind, BlockKind::DataTable { .. })
-            };
-            Ok(book.block(id).filter(is_anchored).ok_or(ErrorKind::Ref)?.area.into())
-        }
-    }
+    let area = book.filled_with(anchor);
+    // A data table has no formula.
+    let has_formula = book.source(anchor).and_then(|source| book.formula_of(source)).is_some();
+    let is_anchor = has_formula && area.first() == anchor && value.as_error() != Some(ErrorKind::Spill);
+    if is_anchor { Ok(area.into()) } else { Err(ErrorKind::Ref) }
 }

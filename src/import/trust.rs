@@ -9,11 +9,11 @@ use super::draft::place_array;
 use crate::address::{Area, Cell, Direction, Rect};
 use crate::bind::{Bindings, Bound, Term};
 use crate::formula::with_stack;
-use crate::functions::{Blocked, Context, Grid, StandIns, World};
+use crate::functions::{Blocked, Context, StandIns, World};
 use crate::index::Indexes;
-use crate::reference::{Scope, evaluate, resolve};
+use crate::reference::{Computed, Scope, evaluate, plain_world};
 use crate::value::{ErrorKind, Value};
-use crate::workbook::{Book, Formula, FormulaId, Mode, Source, Unusable};
+use crate::workbook::{BlockKind, Book, Formula, FormulaId, Mode, Source, Unusable};
 
 const UNREADABLE: &str = "it could not be read";
 const DIFFERS: &str = "as it was read, it does not give the result in the file";
@@ -31,7 +31,7 @@ pub fn settle(book: &mut Book, format: Format) {
     trial.bindings.extend_to(book);
     let doubt = |cell: Cell| {
         let source = book.source(cell)?;
-        let area = if let Source::Block(id) = source { book.block(id)?.area } else { cell.area() };
+        let area = book.filled_with(cell);
         let id = book.formula_of(source).filter(|_| area.first() == cell)?;
         Some((area, id, trial.run(book, id, area).err()?))
     };
@@ -109,18 +109,11 @@ impl Trial {
         if is_type_enough && self.format != Format::Ods && may_be_misread(bound, own, &text()) {
             return Err("it reads the clock or random numbers, so it cannot be checked".into());
         }
-        let world =
-            World { book, stream: 0, now: NOW, indexes: Some(&self.indexes), matrices: None, customs: &[], resolve };
+        let world = World { now: NOW, indexes: Some(&self.indexes), ..plain_world(book) };
         let cx = Context::new(world, own, StandIns::None);
         let result = evaluate(&cx, &Scope::new(&bound.names), &bound.root);
-        let agrees = |cell: Cell, found: Value| self.agrees(&found, &cx.read(cell), is_type_enough);
-        let is_right = match Grid::new(&cx, &result) {
-            Ok(grid) if !own.rect.is_cell() => own
-                .cells()
-                .enumerate()
-                .all(|(index, cell)| agrees(cell, grid.broadcast(index / own.rect.width(), index % own.rect.width()))),
-            _ => own.cells().all(|cell| agrees(cell, cx.first_value(&result))),
-        };
+        let result = Computed::of(&cx, &result, (!own.rect.is_cell()).then_some(BlockKind::Array(id)));
+        let is_right = result.spread(own).all(|(cell, found)| self.agrees(found, &cx.read(cell), is_type_enough));
         match cx.finish(is_right) {
             Ok(true) => Ok(()),
             Err(Blocked::Unsupported(reason)) => Err(reason),

@@ -6,14 +6,13 @@ use crate::bind::{Bindings, Term};
 use crate::formula::with_stack;
 use crate::functions::{Body, Choice, Context, Operand, StandIns, World};
 use crate::value::Packed;
-use crate::workbook::Source;
 
 /// The cell from which the formula of `cell` took `error`; `None` if the error began there.
 pub fn first_error_read(world: World, bindings: &Bindings, cell: Cell, error: Packed) -> Option<Cell> {
     let source = world.book.source(cell)?;
-    let own = if let Source::Block(block) = source { world.book.block(block)?.area.first() } else { cell };
+    let own = world.book.seat(cell);
     let bound = bindings.get(world.book, world.book.formula_of(source)?);
-    let search = Search { cx: Context::new(world, own.area(), StandIns::None), scope: Scope::new(&bound.names), error };
+    let search = Search { cx: Context::new(world, own, StandIns::None), scope: Scope::new(&bound.names), error };
     search.within(&bound.root).or_else(|| bound.names.iter().find_map(|name| search.within(name)))
 }
 

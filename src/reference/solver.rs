@@ -2,15 +2,15 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::computed::{Computed, as_stored};
 use super::element::element;
 use super::{Ledger, Scope, evaluate, resolve};
 use crate::address::{Area, Cell, Pos, Rect, Row};
 use crate::bind::Bindings;
-use crate::functions::{Blocked, Context, Grid, Matrices, Operand, StandIns, World};
+use crate::functions::{Blocked, Context, Matrices, StandIns, World};
 use crate::index::Indexes;
-use crate::rules::number_format::as_displayed;
-use crate::value::{Array, ErrorKind, Packed, Value};
-use crate::workbook::{BlockId, BlockKind, Book, Iteration, Source};
+use crate::value::{ErrorKind, Packed};
+use crate::workbook::{Block, BlockId, BlockKind, Book, Iteration, Source};
 
 /// The reason given for a formula that is not itself at fault.
 pub const DEPENDS: &str = "it depends on a cell that was not calculated";
@@ -43,11 +43,6 @@ struct Cycle {
     open: HashSet<Cell>,
 }
 
-enum Computed {
-    One(Value),
-    Many(Array),
-}
-
 impl Solver<'_> {
     /// Leaves nothing pending in `area`, nor in what it reads, except data tables and the cells that wait for one.
     /// The error is such a table.
@@ -63,7 +58,7 @@ impl Solver<'_> {
                     _ => break,
                 },
             };
-            if let Some((id, BlockKind::DataTable { .. })) = self.block_at(cell) {
+            if let Some((id, Block { kind: BlockKind::DataTable { .. }, .. })) = self.book.block_at(cell) {
                 return Err(id);
             } else if waiting.contains(&cell) {
                 cycle.open.insert(cell);
@@ -80,7 +75,7 @@ impl Solver<'_> {
                     let area = self.area_of(cell);
                     let values = result.map_or_else(
                         |_| area.cells().map(|cell| self.first_guess(cell)).collect(),
-                        |result| self.fit(&result, area),
+                        |result| result.fit(self.book, area),
                     );
                     cycle.guesses.extend(area.cells().zip(values));
                     cycle.members.push(cell);
@@ -133,22 +128,17 @@ impl Solver<'_> {
         None
     }
 
-    fn block_at(&self, cell: Cell) -> Option<(BlockId, BlockKind)> {
-        let Source::Block(id) = self.book.source(cell)? else { return None };
-        Some((id, self.book.block(id)?.kind))
-    }
-
     /// The cells that are calculated together with `cell`.
     fn area_of(&self, cell: Cell) -> Area {
-        let whole = self.block_at(cell).filter(|(id, _)| !self.ledger.split.contains(id));
-        whole.and_then(|(id, _)| self.book.block(id)).map_or(cell.area(), |block| block.area)
+        let whole = self.book.block_at(cell).filter(|(id, _)| !self.ledger.split.contains(id));
+        whole.map_or(cell.area(), |(_, block)| block.area)
     }
 
     /// Whether a cycle had legacy arrays that were whole until now. Their cells may well not be circular.
     fn split_arrays(&mut self, members: &[Cell]) -> bool {
         let before = self.ledger.split.len();
         for &cell in members {
-            if let Some((id, BlockKind::Array(_))) = self.block_at(cell) {
+            if let Some((id, Block { kind: BlockKind::Array(_), .. })) = self.book.block_at(cell) {
                 self.ledger.split.insert(id);
             }
         }
@@ -157,7 +147,7 @@ impl Solver<'_> {
 
     /// The result of the formula in `cell`, and whether it rests on a guess.
     fn compute(&self, cell: Cell, stand_ins: StandIns, indexed: bool) -> (Result<Computed, Blocked>, bool) {
-        let (book, (id, kind)) = (&*self.book, self.block_at(cell).unzip());
+        let (book, (id, block)) = (&*self.book, self.book.block_at(cell).unzip());
         let Some(formula) = book.source(cell).and_then(|source| book.formula_of(source)) else {
             return (Err(Blocked::Unsupported("a data table is part of a circular reference".into())), false);
         };
@@ -172,8 +162,7 @@ impl Solver<'_> {
             customs: &self.bindings.customs,
             resolve,
         };
-        let array = id.and_then(|id| book.block(id)).filter(|block| matches!(block.kind, BlockKind::Array(_)));
-        let own = array.map_or(cell.area(), |block| block.area);
+        let own = book.seat(cell);
         let cx = Context::new(world, own, stand_ins);
         let scope = Scope::new(&bound.names);
         let operand = if id.is_some_and(|id| self.ledger.split.contains(&id)) {
@@ -182,35 +171,9 @@ impl Solver<'_> {
         } else {
             evaluate(&cx, &scope, &bound.root)
         };
-        let result = match (&operand, kind) {
-            (Operand::Ref(_) | Operand::Array(_), Some(kind)) if operand.shape() != (1, 1) => {
-                let array = Grid::new(&cx, &operand).and_then(|grid| match kind {
-                    BlockKind::Spill(_) if Rect::sized(cell.pos, grid.height(), grid.width()).is_none() => {
-                        Err(ErrorKind::Spill)
-                    }
-                    BlockKind::Spill(_) => grid.to_array(),
-                    _ => cx.array(own.rect.height(), own.rect.width(), |row, col| grid.broadcast(row, col)),
-                });
-                array.map_or_else(|error| Computed::One(error.into()), Computed::Many)
-            }
-            _ => Computed::One(cx.first_value(&operand)),
-        };
+        let result = Computed::of(&cx, &operand, block.map(|block| block.kind));
         let guessed = cx.has_guessed();
         (cx.finish(result), guessed)
-    }
-
-    /// A result as the values of `area`, in reading order.
-    fn fit(&self, result: &Computed, area: Area) -> Vec<Packed> {
-        let missing = Value::Error(ErrorKind::NotAvailable);
-        let value = |cell: Cell| match result {
-            Computed::One(value) => value,
-            Computed::Many(array) => {
-                let (row, col) =
-                    (cell.pos.row.index() - area.rect.top.index(), cell.pos.col.index() - area.rect.left.index());
-                array.broadcast(row, col).unwrap_or(&missing)
-            }
-        };
-        area.cells().map(|cell| as_stored(self.book, cell, value(cell))).collect()
     }
 
     fn commit(&mut self, cell: Cell, result: Result<Computed, Blocked>) {
@@ -224,14 +187,13 @@ impl Solver<'_> {
     }
 
     fn store(&mut self, cell: Cell, mut result: Computed) {
-        match (self.block_at(cell), &result) {
+        match (self.book.block_at(cell), &result) {
             (None, Computed::One(value)) => {
                 self.ledger.calculated += 1;
                 return self.book.store(cell, as_stored(self.book, cell, value));
             }
-            (Some((id, BlockKind::Spill(_))), _) => {
-                let (height, width) =
-                    if let Computed::Many(array) = &result { (array.height(), array.width()) } else { (1, 1) };
+            (Some((id, block)), _) if block.is_spill() => {
+                let (height, width) = result.shape();
                 let extent =
                     Rect::sized(cell.pos, height, width).filter(|&rect| self.has_room(id, rect.on(cell.sheet)));
                 if extent.is_none() {
@@ -242,7 +204,7 @@ impl Solver<'_> {
             _ => {}
         }
         let area = self.area_of(cell);
-        self.book.sheet(area.sheet).write(area.rect, &self.fit(&result, area));
+        self.book.sheet(area.sheet).write(area.rect, &result.fit(self.book, area));
         self.ledger.calculated += area.rect.cell_count();
     }
 
@@ -308,7 +270,7 @@ impl Solver<'_> {
                     self.commit(cell, result);
                     continue;
                 };
-                for (cell, new) in area.cells().zip(self.fit(&result, area)) {
+                for (cell, new) in area.cells().zip(result.fit(self.book, area)) {
                     let old = self.book.get(cell);
                     moving |= old != new
                         && (old.number_or_nan() - new.number_or_nan()).abs().partial_cmp(&iteration.delta)
@@ -325,17 +287,5 @@ impl Solver<'_> {
             self.ledger.calculated += if failed.contains(&area.first()) { 0 } else { area.rect.cell_count() };
         }
         Ok(())
-    }
-}
-
-/// A value as `cell` stores it.
-pub fn as_stored(book: &Book, cell: Cell, value: &Value) -> Packed {
-    let format = || book.sheet(cell.sheet).column(cell.pos.col)?.formats.get(cell.pos.row);
-    match value {
-        Value::Number(number) if book.settings.precision_as_displayed => {
-            let code = format().and_then(|format| book.number_formats.get(format as usize));
-            as_displayed(*number, code.map_or("General", String::as_str)).into()
-        }
-        _ => book.texts.pack(value).as_result(),
     }
 }

@@ -11,6 +11,7 @@ use super::vary::{self, Distribution, Rule};
 use super::{CHUNK, Scenarios};
 use crate::address::Cell;
 use crate::error::{Error, Result};
+use crate::limits::Limits;
 use crate::rules::dates::DateSystem;
 use crate::value::{Packed, Texts};
 
@@ -31,6 +32,8 @@ pub struct Inputs<'a> {
     pub find: &'a dyn Fn(&str) -> Result<Input>,
     pub texts: &'a Arc<Texts>,
     pub dates: DateSystem,
+    /// They hold for a workbook of scenarios too.
+    pub limits: Limits,
 }
 
 enum Source {

@@ -3,7 +3,7 @@
 use multiversion::multiversion;
 
 use crate::address::Cell;
-use crate::api::suggestion;
+use crate::error::suggestion;
 use crate::numeric::elementary::exp;
 use crate::numeric::normal::inverse_cdf;
 use crate::rules::dates::DateSystem;

@@ -3,10 +3,10 @@
 use super::tape::Tape;
 use crate::address::Cell;
 use crate::cpu::{CHUNK, Cpu, Frame, Lanes, Motion, Step};
-use crate::functions::{Context, Grid, StandIns};
-use crate::reference::{Scope, as_stored, evaluate};
-use crate::value::{Packed, Unpacked, Value};
-use crate::workbook::{BlockKind, Source};
+use crate::functions::{Context, StandIns};
+use crate::reference::{Computed, Scope, evaluate};
+use crate::value::{Packed, Unpacked};
+use crate::workbook::Block;
 
 /// One thread's slots and registers.
 pub struct Bench {
@@ -32,7 +32,7 @@ impl Bench {
         &mut self.slots[index * self.stride..][..len]
     }
 
-    /// A cell's value in one lane, after [`run`](Self::run).
+    /// A cell's value in each lane, after [`run`](Self::run).
     pub fn value(&self, tape: &Tape, cell: Cell, out: &mut [Packed]) {
         match tape.engine.book.get(cell) {
             stored if stored.is_settled() => out.fill(stored),
@@ -82,28 +82,15 @@ fn store(results: &[Packed], slot: &mut [Packed]) {
 
 /// The values of a step that has no plan; none if it is blocked. `None` if it may not fill the same cells.
 fn one_lane(cpu: &Cpu, step: &Step, lanes: &Lanes, lane: usize) -> Option<Vec<Packed>> {
-    let (book, rect) = (cpu.world.book, step.area.rect);
-    let kind = if let Some(Source::Block(id)) = book.source(step.area.first()) {
-        book.block(id).map(|block| block.kind)
-    } else {
-        None
-    };
-    let is_spill = matches!(kind, Some(BlockKind::Spill(_)));
-    let own = if is_spill { step.area.first().area() } else { step.area };
+    let (book, area) = (cpu.world.book, step.area);
+    let (block, own) = (book.block_at(area.first()).map(|(_, block)| block), book.seat(area.first()));
     let mut cx = Context::new(cpu.world, own, StandIns::None);
     cx.restart(own, lanes.stream(cpu.world.stream, lane), lanes.stand_ins(lane));
     let operand = evaluate(&cx, &Scope::new(&step.bound.names), &step.bound.root);
-    let fits = !is_spill || operand.shape() == (rect.height(), rect.width());
-    let value = |index: usize| match operand.shape() {
-        (1, 1) => cx.first_value(&operand),
-        _ => {
-            Value::from(Grid::new(&cx, &operand).map(|grid| grid.broadcast(index / rect.width(), index % rect.width())))
-        }
-    };
-    let values: Vec<Packed> =
-        step.area.cells().enumerate().map(|(index, cell)| as_stored(book, cell, &value(index))).collect();
-    match cx.is_blocked() {
-        true => (!is_spill).then(Vec::new),
-        false => fits.then_some(values),
+    let result = Computed::of(&cx, &operand, block.map(|block| block.kind));
+    match (cx.finish(result), block.is_some_and(Block::is_spill)) {
+        (Ok(result), true) if result.shape() != (area.rect.height(), area.rect.width()) => None,
+        (Ok(result), _) => Some(result.fit(book, area)),
+        (Err(_), is_spill) => (!is_spill).then(Vec::new),
     }
 }

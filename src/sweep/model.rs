@@ -10,7 +10,6 @@ use crate::engine::{Backend, Engine, Meter, Moment, Options, Report, SweepOffloa
 use crate::error::{Error, Result};
 use crate::graph::Region;
 use crate::value::Packed;
-use crate::workbook::BlockKind;
 
 /// A workbook cut down to the cells between some inputs and some outputs.
 pub struct Model {
@@ -48,7 +47,7 @@ impl Model {
         let moment = options.moment(base.book.settings.dates, true);
         let backend = if options.backend == Backend::Reference { Backend::Reference } else { Backend::Cpu };
         let inner = options.at(moment).quiet().backend(backend).require_device(false);
-        let has_spills = base.book.blocks().any(|(_, block)| matches!(block.kind, BlockKind::Spill(_)));
+        let has_spills = base.book.blocks().any(|(_, block)| block.is_spill());
         let needed =
             base.graph().upstream(outputs.iter().map(|cell| cell.area()).collect::<Region>()).filter(|_| !has_spills);
 

@@ -13,7 +13,7 @@ use crate::graph::Region;
 use crate::plan::{Op, Plan};
 use crate::reference::{Scope, evaluate};
 use crate::value::{Packed, Unpacked};
-use crate::workbook::{BlockKind, Source};
+use crate::workbook::Source;
 
 /// With more cells than this between inputs and outputs, the rows make better lanes than the scenarios do.
 const MAX_CELLS: u64 = 1 << 19;
@@ -69,10 +69,7 @@ impl Tape {
         areas.iter().for_each(|area| book.sheet(area.sheet).fill(area.rect, Packed::PENDING));
         inputs.iter().enumerate().for_each(|(slot, &cell)| book.store(cell, Packed::varying(slot)));
         // Any spill that varies could grow into what the outputs read.
-        let spills = book
-            .blocks()
-            .filter(|(_, block)| matches!(block.kind, BlockKind::Spill(_)))
-            .map(|(_, block)| block.area.first());
+        let spills = book.blocks().filter(|(_, block)| block.is_spill()).map(|(_, block)| block.area.first());
         let roots: Vec<Cell> = spills.chain(outputs.iter().copied()).collect();
         engine.indexes = Default::default();
 
@@ -107,11 +104,7 @@ impl Builder {
         while let Some((cell, is_resumed)) = stack.pop() {
             let book = &self.engine.book;
             let Some(source) = book.source(cell).filter(|_| book.get(cell) == Packed::PENDING) else { continue };
-            let area = if let Source::Block(id) = source {
-                book.block(id).map_or(cell.area(), |block| block.area)
-            } else {
-                cell.area()
-            };
+            let area = book.filled_with(cell);
             let formula = book.formula_of(source).ok_or_else(|| format!("{} is a data table", book.label(area)))?;
             if !open.insert(area.first()) && !is_resumed {
                 return Err(format!("{} depends on itself", book.label(area)));
@@ -119,21 +112,11 @@ impl Builder {
                 return Err(format!("formulas such as {} read too many cells that vary", book.label(area)));
             }
             let bound = self.engine.bindings.get(book, formula).clone();
-            // `A1#` names only the anchor, but reads the whole block.
-            let whole = |read: Area| match book.source(read.first()) {
-                Some(Source::Block(id)) if read.rect.is_cell() => book.block(id).map_or(read, |block| block.area),
-                _ => read,
-            };
-            let refs = bound.precedents.refs.iter();
-            let read: Vec<Area> = refs.map(|(sheet, range)| whole(range.at(area.rect.first()).on(*sheet))).collect();
+            let read = bound.precedents.areas(book, area.rect.first());
             let mut needs: Vec<Cell> = read.iter().flat_map(|&area| self.pending(area)).collect();
             let mut varies = bound.precedents.is_random;
             if needs.is_empty() && bound.precedents.is_reaching {
-                let own = if source == Source::Formula(formula) || Self::is_spill(book, source) {
-                    area.first().area()
-                } else {
-                    area
-                };
+                let own = book.seat(cell);
                 let cx = Context::new(self.engine.world(), own, StandIns::Scenario { values: &self.values, stride: 1 });
                 let result = evaluate(&cx, &Scope::new(&bound.names), &bound.root);
                 result
@@ -153,10 +136,6 @@ impl Builder {
             }
         }
         Ok(())
-    }
-
-    fn is_spill(book: &crate::workbook::Book, source: Source) -> bool {
-        matches!(source, Source::Block(id) if book.block(id).is_some_and(|block| matches!(block.kind, BlockKind::Spill(_))))
     }
 
     /// Gives `area` a step and slots; or its base values, if nothing that it reads turns out to vary.

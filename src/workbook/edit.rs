@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use super::{Block, BlockId, BlockKind, Book, Formula, FormulaId, Source};
+use super::{Block, BlockId, Book, Formula, FormulaId, Source};
 use crate::address::{Area, Cell, Rect};
 use crate::value::Packed;
 
@@ -91,7 +91,7 @@ impl Book {
         ids.dedup();
         let touched: Vec<(BlockId, Block)> =
             ids.into_iter().filter_map(|id| Some((id, self.block(id)?.clone()))).collect();
-        let is_cut = |block: &Block| !matches!(block.kind, BlockKind::Spill(_)) && !area.rect.covers(block.area.rect);
+        let is_cut = |block: &Block| !block.is_spill() && !area.rect.covers(block.area.rect);
         if let Some((_, block)) = touched.iter().find(|(_, block)| is_cut(block)) {
             return Err(block.area);
         }

@@ -85,6 +85,10 @@ pub struct Block {
 }
 
 impl Block {
+    pub fn is_spill(&self) -> bool {
+        matches!(self.kind, BlockKind::Spill(_))
+    }
+
     /// The row above a data table, from the corner on, and the column to its left.
     pub fn margins(&self) -> Option<[Rect; 2]> {
         let rect = self.area.rect;
@@ -214,6 +218,26 @@ impl Book {
         self.blocks.get(id.0 as usize)?.as_ref()
     }
 
+    /// The block that holds `cell`.
+    pub fn block_at(&self, cell: Cell) -> Option<(BlockId, &Block)> {
+        let Source::Block(id) = self.source(cell)? else { return None };
+        Some((id, self.block(id)?))
+    }
+
+    /// The cells that one evaluation fills along with `cell`: its block, or itself alone.
+    pub fn filled_with(&self, cell: Cell) -> Area {
+        self.block_at(cell).map_or(cell.area(), |(_, block)| block.area)
+    }
+
+    /// Where the formula of `cell` takes itself to be. A spill is in its first cell, whatever its extent.
+    pub fn seat(&self, cell: Cell) -> Area {
+        match self.block_at(cell) {
+            Some((_, block)) if block.is_spill() => block.area.first().area(),
+            Some((_, block)) => block.area,
+            None => cell.area(),
+        }
+    }
+
     pub fn blocks(&self) -> impl Iterator<Item = (BlockId, &Block)> {
         (0..).map(BlockId).zip(&self.blocks).filter_map(|(id, block)| Some((id, block.as_ref()?)))
     }
@@ -231,12 +255,8 @@ impl Book {
 
     /// The text of the formula that calculates a cell, as it is stored, without the `=`.
     pub fn formula_text(&self, cell: Cell) -> Option<String> {
-        let source = self.source(cell)?;
-        let own = match source {
-            Source::Formula(_) => cell.pos,
-            Source::Block(block) => self.block(block)?.area.rect.first(),
-        };
-        Some(self.formula(self.formula_of(source)?).template.text(own))
+        let formula = self.formula(self.formula_of(self.source(cell)?)?);
+        Some(formula.template.text(self.filled_with(cell).rect.first()))
     }
 
     /// `Data!C7:C9`.

@@ -7,8 +7,9 @@ use super::header::{self, Header, SEARCHED_ROWS};
 use super::notation::{Notation, label, trimmed};
 use super::{SAMPLE_ROWS, blank_warning, fault};
 use crate::address::{Area, Cell, Col, Pos, Rect, Row};
-use crate::api::Workbook;
 use crate::error::Result;
+use crate::files;
+use crate::reference::{named_area, plain_world};
 use crate::scenarios::{Inputs, Scenarios};
 use crate::value::{Packed, Value};
 use crate::workbook::Book;
@@ -24,15 +25,15 @@ fn words(source: &Book, area: Area) -> Vec<String> {
 }
 
 /// The table, from its header down.
-fn find_table(workbook: &Workbook, reference: Option<&str>, book: &Inputs) -> Result<Option<Area>> {
-    let source = &workbook.engine.book;
+fn find_table(source: &Book, reference: Option<&str>, book: &Inputs) -> Result<Option<Area>> {
+    let area = |reference: &str| named_area(plain_world(source), reference);
     let areas = match reference {
         None => source.own_sheets().map(|(sheet, _)| Rect::SHEET.on(sheet)).collect(),
         Some(name) if source.names.table(name).is_some() => {
-            vec![workbook.area(&format!("{name}[[#Headers],[#Data]]"))?]
+            vec![area(&format!("{name}[[#Headers],[#Data]]"))?]
         }
         Some(name) => {
-            vec![source.find_sheet(None, name).map_or_else(|| workbook.area(name), |sheet| Ok(Rect::SHEET.on(sheet)))?]
+            vec![source.find_sheet(None, name).map_or_else(|| area(name), |sheet| Ok(Rect::SHEET.on(sheet)))?]
         }
     };
     let candidates = areas
@@ -44,9 +45,8 @@ fn find_table(workbook: &Workbook, reference: Option<&str>, book: &Inputs) -> Re
 
 /// Gives one column for each input.
 pub fn read(path: &Path, scenarios: &Scenarios, book: &Inputs) -> Result<(Header, Vec<Vec<Packed>>)> {
-    let workbook = Workbook::open(path)?;
-    let source = &workbook.engine.book;
-    let table = find_table(&workbook, scenarios.table.as_deref(), book)?;
+    let source = &files::open(path, book.limits)?.0;
+    let table = find_table(source, scenarios.table.as_deref(), book)?;
     let table = table.ok_or_else(|| fault(path, "there is no table of scenarios".into()))?;
     let mut header = Header::read(&words(source, table), path, &source.label(table.first().area()), book)?;
     if source.settings.dates != book.dates {
