@@ -79,7 +79,8 @@ fn run(Cli { command, json }: Cli) -> Outcome {
 }
 
 fn main() {
-    let cli = Cli::parse();
+    // The shells of Windows leave `*.xlsx` to the program.
+    let cli = Cli::parse_from(wild::args_os());
     let json = cli.json;
     // This fails where the parent has had the signal ignored, which must then stay so.
     let _ = ctrlc::try_set_handler(|| {
