@@ -128,6 +128,11 @@ impl Direction {
             Self::Across => Self::Down,
         }
     }
+
+    /// Turns a row and a column into a line and a place in it, and back. Sizes turn the same way.
+    pub fn turn(self, (first, second): (usize, usize)) -> (usize, usize) {
+        if self == Self::Down { (first, second) } else { (second, first) }
+    }
 }
 
 /// A rectangle of at least one cell.

@@ -7,7 +7,7 @@ use crate::address::{Area, Rect};
 use crate::error::{Error, Result};
 use crate::formula;
 use crate::functions::{self, CustomFunction};
-use crate::rules::coerce::MAX_TEXT;
+use crate::rules::coerce::{MAX_TEXT, fits_a_cell};
 use crate::rules::typing::typed;
 use crate::value::{Packed, Value};
 use crate::workbook::{Block, BlockKind, DefinedName, Formula, Mode, Sheet, Source};
@@ -133,9 +133,7 @@ impl Workbook {
 
     fn pack(&self, value: &Value) -> Result<Packed> {
         match value {
-            Value::Text(text) if text.len() > MAX_TEXT && text.encode_utf16().count() > MAX_TEXT => {
-                invalid(format!("a cell holds at most {MAX_TEXT} characters"))
-            }
+            Value::Text(text) if !fits_a_cell(text) => invalid(format!("a cell holds at most {MAX_TEXT} characters")),
             _ => Ok(self.engine.book.texts.pack(value)),
         }
     }

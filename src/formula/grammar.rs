@@ -317,7 +317,7 @@ impl<'a> Grammar<'a> {
         }
         if self.rest.starts_with('(') {
             self.marks.push(Mark::Function(bytes));
-        } else if let Some(truth) = tokens::boolean(name) {
+        } else if let Some(truth) = crate::value::parse_bool(name) {
             return Ok(Expr::Literal(truth.into()));
         } else {
             self.marks.push(Mark::Name(bytes));

@@ -10,7 +10,7 @@ use nom::{IResult, Parser};
 
 use super::Prefix;
 use crate::address::{Col, Row};
-use crate::value::{ErrorKind, Value};
+use crate::value::{ErrorKind, Value, parse_bool};
 
 pub type Token<'a, T> = IResult<&'a str, T, ()>;
 
@@ -57,10 +57,6 @@ pub fn error(input: &str) -> Token<'_, ErrorKind> {
     Ok((&input[error.as_str().len()..], error))
 }
 
-pub fn boolean(word: &str) -> Option<bool> {
-    [("TRUE", true), ("FALSE", false)].into_iter().find(|(name, _)| word.eq_ignore_ascii_case(name)).map(|pair| pair.1)
-}
-
 /// One member of an array constant.
 pub fn constant(input: &str) -> Token<'_, Value> {
     let signed = (opt(one_of("+-")), number).map(|(sign, number)| if sign == Some('-') { -number } else { number });
@@ -68,7 +64,7 @@ pub fn constant(input: &str) -> Token<'_, Value> {
         signed.map(Value::from),
         text.map(Value::from),
         error.map(Value::from),
-        map_opt(name, boolean).map(Value::from),
+        map_opt(name, parse_bool).map(Value::from),
     ))
     .parse(input)
 }

@@ -128,11 +128,7 @@ fn cell(call: &Call) -> Outcome {
     let cell = call.optional(1, Call::area)?.unwrap_or(call.cx.own).first();
     let unknown =
         || call.cx.unsupported(format!("CELL(\"{question}\") needs more than the workbook's values and formats"));
-    let format = || {
-        let number = book.sheet(cell.sheet).column(cell.pos.col).and_then(|column| column.formats.get(cell.pos.row));
-        let code = number.and_then(|number| book.number_formats.get(number as usize));
-        Format::parse(code.map_or("General", String::as_str)).map_err(|_| unknown())
-    };
+    let format = || Format::parse(book.number_format(cell)).map_err(|_| unknown());
     Ok(match question.as_str() {
         "row" => (f64::from(cell.pos.row.0) + 1.0).into(),
         "col" => (f64::from(cell.pos.col.0) + 1.0).into(),
@@ -171,8 +167,7 @@ fn file_name(book: &Book) -> Option<String> {
 
 /// The workbook's folder, with a separator at its end.
 fn folder(book: &Book) -> Option<String> {
-    let path = std::path::absolute(book.path.as_deref()?).ok()?;
-    let folder = path.parent().map(Path::to_string_lossy)?;
+    let folder = book.path.as_deref()?.parent().map(Path::to_string_lossy)?;
     Some(format!("{}{MAIN_SEPARATOR}", folder.trim_end_matches(MAIN_SEPARATOR)))
 }
 

@@ -54,11 +54,9 @@ impl Computed {
 
 /// A value as `cell` stores it.
 pub fn as_stored(book: &Book, cell: Cell, value: &Value) -> Packed {
-    let format = || book.sheet(cell.sheet).column(cell.pos.col)?.formats.get(cell.pos.row);
     match value {
         Value::Number(number) if book.settings.precision_as_displayed => {
-            let code = format().and_then(|format| book.number_formats.get(format as usize));
-            as_displayed(*number, code.map_or("General", String::as_str)).into()
+            as_displayed(*number, book.number_format(cell)).into()
         }
         _ => book.texts.pack(value).as_result(),
     }

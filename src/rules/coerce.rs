@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::dates::DateSystem;
 use super::number_text::{number_to_text, text_to_number};
-use crate::value::{ErrorKind, Value};
+use crate::value::{ErrorKind, Value, parse_bool};
 
 pub fn to_number(value: &Value, dates: DateSystem) -> Result<f64, ErrorKind> {
     match value {
@@ -31,9 +31,7 @@ pub fn to_bool(value: &Value) -> Result<bool, ErrorKind> {
         Value::Bool(truth) => Ok(*truth),
         Value::Number(number) => Ok(*number != 0.0),
         Value::Blank => Ok(false),
-        Value::Text(text) if text.eq_ignore_ascii_case("TRUE") => Ok(true),
-        Value::Text(text) if text.eq_ignore_ascii_case("FALSE") => Ok(false),
-        Value::Text(_) => Err(ErrorKind::Value),
+        Value::Text(text) => parse_bool(text).ok_or(ErrorKind::Value),
         Value::Error(error) => Err(*error),
     }
 }
@@ -41,7 +39,11 @@ pub fn to_bool(value: &Value) -> Result<bool, ErrorKind> {
 /// The longest text that a cell holds, in UTF-16 units.
 pub const MAX_TEXT: usize = 32_767;
 
+pub fn fits_a_cell(text: &str) -> bool {
+    text.len() <= MAX_TEXT || text.encode_utf16().count() <= MAX_TEXT
+}
+
 /// Text that a formula has built, or `#VALUE!` if no cell could hold it.
 pub fn fitting_text(text: String) -> Result<String, ErrorKind> {
-    if text.len() <= MAX_TEXT || text.encode_utf16().count() <= MAX_TEXT { Ok(text) } else { Err(ErrorKind::Value) }
+    if fits_a_cell(&text) { Ok(text) } else { Err(ErrorKind::Value) }
 }

@@ -8,7 +8,7 @@ use super::dates::DateSystem;
 use super::lookup::{order, same, type_rank};
 use super::number_text::text_to_number;
 use super::wildcard::Wildcard;
-use crate::value::{ErrorKind, Value, ValueRef};
+use crate::value::{ErrorKind, Value, ValueRef, parse_bool};
 
 /// A test of one cell, such as `">=5"`, `"a*"` or `7`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -54,8 +54,8 @@ impl Target {
 
     /// Text is read as if it had been typed into a cell.
     fn typed(text: &str, dates: DateSystem) -> Option<Self> {
-        let truth = [false, true].into_iter().zip(["FALSE", "TRUE"]).find(|(_, name)| text.eq_ignore_ascii_case(name));
-        (truth.map(|(truth, _)| Self::Bool(truth)))
+        parse_bool(text)
+            .map(Self::Bool)
             .or_else(|| text.starts_with('#').then(|| ErrorKind::parse(text).map(Self::Error)).flatten())
             .or_else(|| text_to_number(text, dates).map(Self::number))
     }

@@ -2,20 +2,16 @@
 
 use super::dates::DateSystem;
 use super::number_text::text_to_number;
-use crate::value::{ErrorKind, Value};
+use crate::value::{ErrorKind, Value, parse_bool};
 
 /// The constant that typing `text` gives. A leading apostrophe forces text.
 pub fn typed(text: &str, dates: DateSystem) -> Value {
-    let truth = || {
-        let index = ["FALSE", "TRUE"].iter().position(|word| text.trim().eq_ignore_ascii_case(word))?;
-        Some(Value::Bool(index == 1))
-    };
     match text.strip_prefix('\'') {
         _ if text.is_empty() => Value::Blank,
         Some(forced) => forced.into(),
         None => text_to_number(text, dates)
             .map(Value::from)
-            .or_else(truth)
+            .or_else(|| parse_bool(text.trim()).map(Value::from))
             .or_else(|| ErrorKind::parse(text).map(Value::from))
             .unwrap_or_else(|| text.into()),
     }

@@ -55,7 +55,7 @@ impl Scenarios {
         Self { date_order: Some(order), ..self }
     }
 
-    /// Adds an input with one number for each scenario.
+    /// Adds an input with one number for each scenario. A NaN or an infinity is `#NUM!`.
     pub fn numbers(self, reference: &str, numbers: impl Into<Vec<f64>>) -> Self {
         self.with(reference, Column::Numbers(Arc::new(numbers.into())))
     }

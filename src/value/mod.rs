@@ -53,6 +53,11 @@ impl Value {
     }
 }
 
+/// The boolean that `word` spells, in any letter case.
+pub fn parse_bool(word: &str) -> Option<bool> {
+    [("FALSE", false), ("TRUE", true)].into_iter().find(|(name, _)| word.eq_ignore_ascii_case(name)).map(|pair| pair.1)
+}
+
 /// Excel has no infinities, NaNs, subnormals or negative zero: the first two become `#NUM!`, the others zero.
 impl From<f64> for Value {
     fn from(number: f64) -> Self {

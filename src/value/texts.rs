@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hashbrown::HashTable;
 use parking_lot::Mutex;
 
-use super::{ErrorKind, Packed, Unpacked, Value};
+use super::{ErrorKind, Packed, Unpacked, Value, parse_bool};
 
 /// Names a text in [`Texts`], and says enough about it for most comparisons to need no look-up.
 ///
@@ -32,8 +32,7 @@ impl TextId {
             b'*' | b'?' | b'~' => flags | HAS_WILDCARD,
             _ => flags,
         });
-        let is_special = text.starts_with(['<', '>', '=', '#'])
-            || ["TRUE", "FALSE"].iter().any(|word| text.eq_ignore_ascii_case(word));
+        let is_special = text.starts_with(['<', '>', '=', '#']) || parse_bool(text).is_some();
         Self((class as u64) << 16 | (spelling as u64) << 3 | (u64::from(is_special) * IS_SPECIAL) | flags)
     }
 

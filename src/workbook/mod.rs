@@ -259,6 +259,12 @@ impl Book {
         Some(formula.template.text(self.filled_with(cell).rect.first()))
     }
 
+    /// The code of a cell's number format.
+    pub fn number_format(&self, cell: Cell) -> &str {
+        let format = self.sheet(cell.sheet).column(cell.pos.col).and_then(|column| column.formats.get(cell.pos.row));
+        format.and_then(|format| self.number_formats.get(format as usize)).map_or("General", String::as_str)
+    }
+
     /// `Data!C7:C9`.
     pub fn label(&self, area: Area) -> String {
         format!("{}!{}", quote_sheet(&self.sheet(area.sheet).name), area.rect)

@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use super::axis::{Axis, Group, Rows};
 use super::selecting::true_places;
-use super::shaping::Direction;
 use super::{element, integers, option, try_array};
+use crate::address::Direction;
 use crate::functions::Param::{Array as Many, One};
 use crate::functions::{Call, Context, Function, Lambda, Operand, Outcome};
 use crate::rules::coerce::to_text;

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::shaping::Direction::{self, Across, Down};
 use super::{element, try_array};
+use crate::address::Direction::{self, Across, Down};
 use crate::functions::Param::{Array, One};
 use crate::functions::{Call, Function, Grid, Lambda, Operand, Outcome};
 use crate::value::ErrorKind;

@@ -6,7 +6,8 @@ use std::cmp::Ordering;
 use foldhash::HashMap;
 
 use super::integers;
-use super::shaping::Direction::{self, Across, Down};
+use super::shaping::lined;
+use crate::address::Direction::{self, Across, Down};
 use crate::functions::Param::{Array, One};
 use crate::functions::{Call, Function, Grid, Operand, Outcome};
 use crate::rules::coerce::to_bool;
@@ -25,7 +26,7 @@ pub static FUNCTIONS: &[Function] = &[
 /// These lines of the first argument, in this order.
 fn pick(call: &Call, direction: Direction, lines: &[usize]) -> Outcome {
     let grid = call.grid(0)?;
-    direction.array(call.cx, lines.len(), direction.turn(grid.shape()).1, |line, place| {
+    lined(call.cx, direction, (lines.len(), direction.turn(grid.shape()).1), |line, place| {
         let (row, col) = direction.turn((lines[line], place));
         grid.get(row, col)
     })

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::option;
+use crate::address::Direction;
 use crate::functions::Param::{Array, One};
 use crate::functions::{Call, Context, Function, Grid, Lambda, Operand, Outcome};
 use crate::value::{self, ErrorKind, Value};
@@ -44,28 +45,19 @@ const LEADING: i64 = 1;
 const TRAILING: i64 = 2;
 const BOTH: i64 = LEADING | TRAILING;
 
-/// The way that the lines of an array follow each other: rows go down, and columns across.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
-    Down,
-    Across,
-}
-
-impl Direction {
-    /// Turns a row and a column into a line and a place in it, and back. Sizes turn the same way.
-    pub fn turn(self, (first, second): (usize, usize)) -> (usize, usize) {
-        if self == Self::Down { (first, second) } else { (second, first) }
-    }
-
-    /// An array of `count` lines of `cell(line, place)`.
-    pub fn array(self, cx: &Context, count: usize, length: usize, cell: impl Fn(usize, usize) -> Value) -> Outcome {
-        let (height, width) = self.turn((count, length));
-        let turned = |row, col| {
-            let (line, place) = self.turn((row, col));
-            cell(line, place)
-        };
-        Ok(cx.array(height, width, turned)?.into())
-    }
+/// An array of `count` lines of `cell(line, place)`. Rows follow each other down, and columns across.
+pub fn lined(
+    cx: &Context,
+    direction: Direction,
+    (count, length): (usize, usize),
+    cell: impl Fn(usize, usize) -> Value,
+) -> Outcome {
+    let (height, width) = direction.turn((count, length));
+    let turned = |row, col| {
+        let (line, place) = direction.turn((row, col));
+        cell(line, place)
+    };
+    Ok(cx.array(height, width, turned)?.into())
 }
 
 /// `span` gives the start and length that stay of so many lines, given how many are named and from which end.
@@ -151,7 +143,7 @@ fn stack(call: &Call, direction: Direction) -> Outcome {
         let shape = direction.turn(block.shape());
         (count, length) = (count.saturating_add(shape.0), length.max(shape.1));
     }
-    direction.array(call.cx, count, length, |line, place| {
+    lined(call.cx, direction, (count, length), |line, place| {
         let (start, grid) = placed[placed.partition_point(|(start, _)| *start <= line) - 1];
         let (row, col) = direction.turn((line - start, place));
         grid.get(row, col)
@@ -193,7 +185,7 @@ fn wrap(call: &Call, direction: Direction) -> Outcome {
         return Err(ErrorKind::Num);
     }
     let length = length.min(vector.size());
-    direction.array(call.cx, vector.size().div_ceil(length), length, |line, place| match line * length + place {
+    lined(call.cx, direction, (vector.size().div_ceil(length), length), |line, place| match line * length + place {
         index if index < vector.size() => vector.nth(index),
         _ => padding.clone(),
     })

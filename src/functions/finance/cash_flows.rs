@@ -128,7 +128,7 @@ fn bracket(guess: f64, flows: &[f64], value: impl Fn(f64) -> f64) -> Outcome<f64
         let middle = near.midpoint(far);
         *(if is_past(middle) { &mut far } else { &mut near }) = middle;
     }
-    Some(near.exp_m1()).filter(|rate| *rate > -1.0).ok_or(Num)
+    Some(libm::expm1(near)).filter(|rate| *rate > -1.0).ok_or(Num)
 }
 
 #[inline(always)]

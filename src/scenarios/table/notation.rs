@@ -3,7 +3,7 @@
 use unicode_normalization::UnicodeNormalization;
 
 use super::quoted;
-use crate::rules::coerce::MAX_TEXT;
+use crate::rules::coerce::fits_a_cell;
 use crate::rules::dates::DateSystem;
 use crate::rules::typing::typed;
 use crate::scenarios::{Input, Scenarios};
@@ -102,7 +102,7 @@ impl Notation {
     pub fn read(&self, field: &str, input: &Input, texts: &Texts) -> Result<Value, String> {
         let text = trimmed(field);
         let fail = |why: &str| Err(format!("{} {why}", quoted(text)));
-        if text.len() > MAX_TEXT && text.encode_utf16().count() > MAX_TEXT {
+        if !fits_a_cell(text) {
             return fail("is longer than a cell can hold; is a closing quote missing?");
         }
         match self.value(text) {

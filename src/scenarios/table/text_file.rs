@@ -86,10 +86,10 @@ fn count_lines(path: &Path) -> Option<u64> {
     Some(counts[0].max(counts[1]))
 }
 
-fn unreadable(path: &Path, source: io::Error) -> Error {
-    match source.kind() {
-        io::ErrorKind::InvalidData => fault(path, source.to_string()),
-        _ => Error::Read { path: path.into(), cause: source },
+fn unreadable(path: &Path, cause: io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::InvalidData => fault(path, cause.to_string()),
+        _ => Error::Read { path: path.into(), cause },
     }
 }
 
