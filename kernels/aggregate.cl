@@ -52,16 +52,19 @@ void xl_add(xl_tally *tally, real x) {
 #endif
 }
 
+void xl_take_number(xl_tally *tally, int kind, real x) {
+    if (kind == XL_MIN) tally->total = x < tally->total ? x : tally->total;
+    else if (kind == XL_MAX) tally->total = x > tally->total ? x : tally->total;
+    else if (kind == XL_PRODUCT) tally->total *= x;
+    else xl_add(tally, x);
+    tally->last = x;
+    tally->count++;
+}
+
 // In a range, text, booleans and blanks are skipped. Given directly, they are left to the CPU.
 void xl_take(xl_tally *tally, int kind, val v, bool in_range) {
     if (xl_is_number(v)) {
-        real x = xl_real(v);
-        if (kind == XL_MIN) tally->total = x < tally->total ? x : tally->total;
-        else if (kind == XL_MAX) tally->total = x > tally->total ? x : tally->total;
-        else if (kind == XL_PRODUCT) tally->total *= x;
-        else xl_add(tally, x);
-        tally->last = x;
-        tally->count++;
+        xl_take_number(tally, kind, xl_real(v));
     } else if (!xl_is_settled(v) || (!in_range && !xl_is_error(v))) {
         tally->fault = XL_PENDING;
     } else if (xl_is_error(v) && kind != XL_COUNT && kind != XL_COUNTA) {
@@ -113,4 +116,10 @@ val xl_times(val product, val factor) {
     val result = xl_number(x);
     // Nothing is flushed or checked before the sum is whole, so the extremes are the CPU's.
     return xl_is_number(result) && (result != 0 || x == 0) ? result : XL_PENDING;
+}
+
+real xl_plain_times(real product, real factor, int *odd) {
+    real x = product * factor, kept = xl_plain(xl_outcome_of(x, 0), odd);
+    *odd |= kept != x;
+    return kept;
 }

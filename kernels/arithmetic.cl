@@ -9,15 +9,17 @@
 #include "functions/multiply.cl"
 #include "functions/divide.cl"
 
-// An operand whose `first` is negative is its `constant`.
+// An operand whose `first` is negative is its `constant`. A launch is one strip, so its `jump` is not used.
 val xl_operand(global const val *cells, int first, int step, int limit, val constant_value, int lane) {
     return first < 0 ? xl_load(constant_value) : xl_cell(cells, first + lane * step, limit);
 }
 
 #define XL_OPERATOR(name)                                                                                   \
     kernel void operator_##name(int lanes, global val *out,                                                 \
-                                global const val *a, int a_first, int a_step, int a_limit, val a_constant,  \
-                                global const val *b, int b_first, int b_step, int b_limit, val b_constant) { \
+                                global const val *a, int a_first, int a_step, int a_jump, int a_limit,      \
+                                val a_constant,                                                             \
+                                global const val *b, int b_first, int b_step, int b_jump, int b_limit,      \
+                                val b_constant) {                                                           \
         int lane = get_global_id(0);                                                                        \
         if (lane >= lanes) return;                                                                          \
         out[lane] = xl_store(fn_##name(xl_operand(a, a_first, a_step, a_limit, a_constant, lane),           \

@@ -45,6 +45,16 @@ val xl_compare(int comparison, val left, val right) {
     return fabs(a - b) > fabs(a) * XL_NEAR ? xl_bool(comparison & xl_order(a, b)) : XL_PENDING;
 }
 
+// One or zero, for two numbers.
+real xl_plain_compare(int comparison, real a, real b, int *odd) {
+    int is_near = !(fabs(a - b) > fabs(a) * XL_NEAR);
+#ifndef XL_SINGLE
+    is_near &= a != b;
+#endif
+    *odd |= is_near;
+    return comparison & xl_order(a, b) ? (real)1 : (real)0;
+}
+
 // Whether a value is plainly true or false. In fp32 a zero may be the work of rounding.
 bool xl_is_truth(val v) {
 #ifdef XL_SINGLE

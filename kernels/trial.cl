@@ -15,3 +15,12 @@ kernel void trial(global const val *in, int lanes, global val *out) {
     out[3 * lane + 1] = xl_store(fn_EXP(b));
     out[3 * lane + 2] = xl_is(16, a) == XL_TRUE ? a : in[3 * lane + 2];
 }
+
+// A known amount of typical work, to be timed.
+kernel void pace(int lanes, int turns, global val *out) {
+    int lane = get_global_id(0);
+    if (lane >= lanes) return;
+    val x = xl_number((real)lane / (real)lanes);
+    for (int turn = 0; turn < turns; turn++) x = fn_EXP(fn_multiply(x, xl_number(-1)));
+    out[lane] = x;
+}

@@ -32,6 +32,19 @@ val xl_bool(bool truth) { return truth ? XL_TRUE : XL_FALSE; }
 // Equal for texts that differ only in letter case, and zero for the empty text.
 uint xl_class(val text) { return (uint)(text >> 16); }
 
+// The twin of `Checked`: a fault is zero, an error's code, or negative for "undecided".
+typedef struct {
+    real value;
+    real fault;
+} xl_outcome;
+
+xl_outcome xl_outcome_of(real value, real fault) {
+    xl_outcome outcome;
+    outcome.value = value;
+    outcome.fault = fault;
+    return outcome;
+}
+
 #ifdef XL_SINGLE
 // Buffers hold doubles' bits all the same; within a kernel a number is a float's. Whatever a float cannot hold well,
 // whole numbers from 2^24 on among them, is left to the CPU.
@@ -56,7 +69,12 @@ val xl_store(val v) {
 }
 
 // Rounding may have caused a fault, and underflow a zero, so neither is believed.
-val xl_checked(real x, real fault) { return fault == 0 && fabs(x) >= FLT_MIN ? xl_number(x) : XL_PENDING; }
+val xl_checked(xl_outcome x) { return x.fault == 0 && fabs(x.value) >= FLT_MIN ? xl_number(x.value) : XL_PENDING; }
+
+real xl_plain(xl_outcome x, int *odd) {
+    *odd |= !xl_is_number(xl_checked(x));
+    return x.value;
+}
 #else
 real xl_real(val v) { return as_double(v); }
 
@@ -70,11 +88,22 @@ val xl_number(real x) {
 val xl_load(val stored) { return stored; }
 val xl_store(val v) { return v; }
 
-// The twin of `Checked`: a fault is zero, an error's code, or negative for "undecided".
-val xl_checked(real x, real fault) {
-    return fault == 0 ? xl_number(x) : fault < 0 ? XL_PENDING : XL_ERROR((int)fault);
+val xl_checked(xl_outcome x) {
+    return x.fault == 0 ? xl_number(x.value) : x.fault < 0 ? XL_PENDING : XL_ERROR((int)x.fault);
+}
+
+// As `xl_checked`, without a branch. Whatever is not a number only sets `odd`.
+real xl_plain(xl_outcome x, int *odd) {
+    uint exponent = xl_high(as_ulong(x.value)) & 0x7FF00000u;
+    *odd |= (exponent == 0x7FF00000u) | (x.fault != 0);
+    return exponent == 0 ? 0.0 : x.value;
 }
 #endif
+
+real xl_plain_value(val v, int *odd) {
+    *odd |= !xl_is_number(v);
+    return xl_real(v);
+}
 
 // A custom function's result, which its closure decides unless it is finite.
 val xl_finite(real x) { return isfinite(x) ? xl_number(x) : XL_PENDING; }

@@ -1,5 +1,6 @@
 //! Runs a calculation: finds the stale cells, takes the steps in order, and gives each to a back end.
 
+mod ahead;
 mod explain;
 mod findings;
 #[cfg_attr(not(feature = "opencl"), path = "offload/absent.rs")]

@@ -6,6 +6,7 @@ use std::time::Instant;
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
+use super::ahead::Ahead;
 use super::{Backend, Engine, Meter, Options, Report};
 use crate::address::{Area, Direction, Rect};
 use crate::bind::Term;
@@ -34,6 +35,7 @@ pub(super) struct Round<'a> {
     pub memo: Memo,
     pub meter: Meter<'a>,
     pub report: &'a mut Report,
+    pub ahead: Ahead<'a>,
     /// Cells left to the reference back end, by the reason.
     declined: BTreeMap<Declined, u64>,
 }
@@ -68,10 +70,11 @@ impl Engine {
             let parts = self.stale_parts(&graph, stale.as_mut(), only);
             report.timings.plan += start.elapsed();
             let total = parts.iter().flatten().map(|rect| rect.cell_count()).sum();
-            let (ledger, memo, declined) = Default::default();
+            let (ledger, memo, ahead, declined) = Default::default();
             let meter = Meter::new(options, Some(total));
             let moved =
-                Round { engine: self, options, graph: &graph, parts, ledger, memo, meter, report, declined }.run()?;
+                Round { engine: self, options, graph: &graph, parts, ledger, memo, meter, report, ahead, declined }
+                    .run()?;
             if moved.is_empty() {
                 return Ok(());
             }
@@ -125,11 +128,10 @@ impl Engine {
     }
 }
 
-impl Round<'_> {
+impl<'a> Round<'a> {
     /// Returns the cells that spills entered or left.
     fn run(mut self) -> Result<Vec<Area>> {
         let graph = self.graph;
-        let areas = |round: &Self| graph.steps().iter().flat_map(|step| round.areas(step)).collect::<Vec<Area>>();
         if self.options.backend != Backend::Reference {
             let engine = &mut *self.engine;
             let (book, bindings, plans) = (&engine.book, &engine.bindings, &engine.plans);
@@ -139,10 +141,13 @@ impl Round<'_> {
                 Some((&**plans.get(book, bindings, formula).ok()?, parts.iter().copied().reduce(Rect::union)?))
             });
             engine.offload.begin(self.options, work, self.report)?;
+            self.choose_ahead();
         }
-        let stale = areas(&self);
+        let stale: Vec<Area> = graph.steps().iter().flat_map(|step| self.areas(step)).collect();
         stale.iter().for_each(|&area| self.engine.forget(area));
-        self.ledger.unsettle_all(&self.engine.book, &stale);
+        let marked = graph.steps().iter().filter(|step| !self.ahead.takes(step)).flat_map(|step| self.areas(step));
+        let marked: Vec<Area> = marked.collect();
+        self.ledger.unsettle_all(&self.engine.book, &marked);
         self.report.cells = Default::default();
         if let Err(error) = self.passes() {
             stale.into_iter().for_each(|area| self.ledger.restore_pending(&self.engine.book, area));
@@ -169,21 +174,25 @@ impl Round<'_> {
         let graph = self.graph;
         let mut waiting: Vec<&Step> = Vec::new();
         for wave in graph.waves() {
-            self.wave(wave, &mut waiting, true)?;
+            let steps = self.go_ahead(wave)?;
+            if !steps.is_empty() {
+                self.wave(&steps, &mut waiting, true)?;
+            }
         }
+        self.land()?;
         for pass in 1..=MAX_PASSES {
             for step in std::mem::take(&mut waiting) {
-                self.wave(std::slice::from_ref(step), &mut waiting, pass < MAX_PASSES)?;
+                self.wave(&[step], &mut waiting, pass < MAX_PASSES)?;
             }
         }
         Ok(())
     }
 
     /// Runs steps that are not known to need each other. One that turns out to need a later step joins `waiting`.
-    fn wave<'s>(&mut self, steps: &'s [Step], waiting: &mut Vec<&'s Step>, may_wait: bool) -> Result<()> {
+    pub fn wave(&mut self, steps: &[&'a Step], waiting: &mut Vec<&'a Step>, may_wait: bool) -> Result<()> {
         let is_fast = self.options.backend != Backend::Reference;
         let done = if is_fast { self.singles(steps) } else { vec![false; steps.len()] };
-        for (step, _) in steps.iter().zip(done).filter(|(_, done)| !done) {
+        for (&step, _) in steps.iter().zip(done).filter(|(_, done)| !done) {
             self.meter.check()?;
             let is_reaching = step.groups().iter().any(|&id| self.graph.group(id).precedents.is_reaching);
             if is_fast && may_wait && (is_reaching || !waiting.is_empty()) && self.needs_another(step) {
@@ -221,7 +230,7 @@ impl Round<'_> {
     }
 
     /// Runs the single groups of a wave side by side, and says of each step whether it is done.
-    fn singles(&mut self, steps: &[Step]) -> Vec<bool> {
+    fn singles(&mut self, steps: &[&Step]) -> Vec<bool> {
         let graph = self.graph;
         let mut left: Vec<u64> =
             steps.iter().map(|step| self.areas(step).iter().map(|area| area.rect.cell_count()).sum()).collect();

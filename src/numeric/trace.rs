@@ -35,12 +35,12 @@ pub struct Flag(u32);
 #[derive(Clone, Copy, Debug)]
 pub struct RangeName<'a>(pub &'a str);
 
-/// The statements of a function that computes `body` and returns it as a `val`.
+/// The statements of a function that computes `body` and returns it as an `xl_outcome`.
 #[cfg_attr(not(feature = "opencl"), allow(dead_code))]
 pub fn trace(single: bool, body: impl FnOnce() -> Checked<Symbol>) -> String {
     TAPE.set(Tape { single, ..Tape::default() });
     let Checked { value, fault } = body();
-    line(format!("return xl_checked({value}, {fault});"));
+    line(format!("return xl_outcome_of({value}, {fault});"));
     TAPE.take().text
 }
 

@@ -20,6 +20,9 @@ pub enum Failure {
     /// Fewer lanes at a time may fit.
     #[error("its data does not fit the device")]
     TooLarge,
+    /// It can be launched once the results on their way back have been stored.
+    #[error("it reads results that are still on the device")]
+    Early,
     /// Nothing is wrong: the work is not for a device.
     #[error("{0}")]
     Declined(String),
@@ -80,6 +83,20 @@ impl Device {
     /// How many nanoseconds of one CPU core's work a launch may stand for. Longer ones can trip a display's watchdog.
     pub fn launch_budget(&self) -> f64 {
         4e8 * f64::from(self.environment.info().compute_units())
+    }
+
+    /// As many CPU cores as would do arithmetic at its speed. Most GPUs for games have few units for fp64.
+    pub fn worth_in_cores(&self) -> Result<f64, Failure> {
+        const TURNS: usize = 128;
+        /// What one turn takes a core, in seconds.
+        const TURN: f64 = 3e-9;
+        let (environment, lanes) = (&self.environment, 1024 * self.environment.info().compute_units() as usize);
+        let (program, out) = (self.embedded("trial.cl")?, self.buffer(lanes, 8)?);
+        let args = [Arg::I32(lanes as i32), Arg::I32(TURNS as i32), Arg::Out(&out)];
+        let before = environment.times().kernel;
+        environment.launch(&program, "pace", &args, lanes, Group::Any)?;
+        environment.finish()?;
+        Ok((lanes * TURNS) as f64 * TURN / environment.times().kernel.saturating_sub(before).as_secs_f64())
     }
 
     fn passes_trial(&self) -> Result<bool, Failure> {

@@ -1,26 +1,48 @@
 //! Runs the strips of groups on a device.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::codegen::{Input, Launch, Split};
 use super::device::{Device, Failure};
+use super::landing::{Flight, land};
 use super::resident::{Cells, Resident};
-use super::runtime::{Arg, Buffer, Download, Group};
-use crate::address::{Area, Direction};
+use super::runtime::{Arg, Buffer, Group};
+use crate::address::{Area, Direction, Rect};
 use crate::cpu::{CHUNK, Cpu, Frame, Hoisted, Lanes};
 use crate::index::exact_finder;
-use crate::plan::{NodeId, Op, Plan, Search, lane_direction, size_of};
+use crate::plan::{NodeId, Op, Plan, Search, size_of};
 use crate::value::Packed;
+use crate::workbook::{Book, Sheet};
 
-/// How many strips may be on their way back while the next is launched.
+/// How many launches of a job are waited for at once, and how many of all the jobs that are launched ahead.
 const IN_FLIGHT: usize = 4;
+const MAX_AHEAD: usize = 64;
+/// The cells of a panel: enough to hide what a launch costs, and few enough to be stored while the next are moved.
+const PANEL: usize = 1 << 19;
+
+/// Some cells of one group.
+pub struct Job<'a> {
+    pub plan: &'a Plan,
+    pub area: Area,
+    /// That of its lanes.
+    pub direction: Direction,
+    /// Its strips may read the ones before them.
+    pub is_recurrence: bool,
+    /// See [`Split::new`].
+    pub reduces_fixed: bool,
+}
+
+impl Job<'_> {
+    /// What is launched ahead waits in pinned memory.
+    pub const MAX_CELLS_AHEAD: u64 = 1 << 23;
+}
 
 pub struct Executor {
     pub device: Arc<Device>,
     pub(super) resident: Resident,
+    ahead: Vec<Flight>,
 }
 
 /// One strip of a group, and what is the same all along it.
@@ -35,14 +57,15 @@ pub(super) struct Strip<'a> {
 /// An input as kernel arguments.
 pub(super) enum Bound {
     Value(Packed),
-    /// A buffer; its first index, step from lane to lane and limit; and for a range its pitch, height and width.
-    Cells(Arc<Buffer>, [i32; 3], Option<[i32; 3]>),
+    /// A buffer; its first index, steps from lane to lane and from strip to strip, and limit; and for a range its
+    /// pitch, height and width.
+    Cells(Arc<Buffer>, [i32; 4], Option<[i32; 3]>),
 }
 
 impl Bound {
     /// A buffer with one value for each lane, or one for all.
     pub fn column(buffer: Buffer, len: usize) -> Self {
-        Self::Cells(Arc::new(buffer), [0, i32::from(len > 1), len as i32], None)
+        Self::Cells(Arc::new(buffer), [0, i32::from(len > 1), 0, len as i32], None)
     }
 
     fn args(&self) -> Vec<Arg<'_>> {
@@ -76,50 +99,117 @@ impl Strip<'_> {
 
 impl Executor {
     pub fn new(device: Arc<Device>) -> Self {
-        Self { device, resident: Resident::default() }
+        Self { device, resident: Resident::default(), ahead: Vec::new() }
     }
 
     pub fn forget(&mut self, area: Area) {
         self.resident.forget(area);
     }
 
-    /// Settles what it can of the pending cells of `area`, and adds their number to `settled`, also when it fails.
-    pub fn run(
-        &mut self,
-        cpu: &Cpu,
-        plan: &Plan,
-        area: Area,
-        reduces_fixed: bool,
-        settled: &mut u64,
-    ) -> Result<(), Failure> {
-        let direction = lane_direction(area.rect);
-        let split = Split::new(cpu.world, plan, area.rect.first(), direction, self.device.dialect, reduces_fixed)
-            .map_err(Failure::Declined)?;
-        let most = ((self.device.launch_budget() / plan.cost(area.rect)) as usize).max(1024);
-        let len = area.rect.extent(direction).div_ceil(area.rect.extent(direction).div_ceil(most));
-        let strips = area.rect.pieces(direction.other(), 1).flat_map(|strip| strip.pieces(direction, len));
-        let mut waiting: Vec<Area> = strips.rev().map(|rect| rect.on(area.sheet)).collect();
-        let mut flying = VecDeque::new();
-        while let Some(strip) = waiting.pop().filter(|_| !cpu.watch.is_cancelled()) {
-            match self.launch(cpu, plan, &split, strip, direction) {
-                Ok(flight) => flying.push_back(flight),
-                Err(Failure::TooLarge) if strip.rect.extent(direction) > 64 => {
-                    waiting.extend(
-                        strip
-                            .rect
-                            .pieces(direction, strip.rect.extent(direction).div_ceil(2))
-                            .rev()
-                            .map(|half| half.on(strip.sheet)),
-                    );
-                }
-                Err(failure) => return Err(failure),
+    /// Settles what it can of the pending cells of a job, and adds their number to `settled`, also when it fails.
+    /// What the device decided in full stays there too, for the next group to read.
+    pub fn run(&mut self, cpu: &Cpu, job: &Job, settled: &mut u64) -> Result<(), Failure> {
+        let split = self.split(cpu, job)?;
+        let (mut waiting, mut flights) = (self.pieces(job, &split), Vec::new());
+        while !waiting.is_empty() && !cpu.watch.is_cancelled() {
+            while flights.len() < IN_FLIGHT && !waiting.is_empty() {
+                flights.extend(self.launch_next(cpu, job, &split, &mut waiting)?);
             }
-            while flying.len() > IN_FLIGHT || waiting.is_empty() {
-                let Some((cells, download)) = flying.pop_front() else { break };
-                *settled += self.land(cpu, cells, download)?;
+            let (landed, outcome) = land(cpu.world.book, std::mem::take(&mut flights), Sheet::settle);
+            for (cells, count) in landed {
+                cpu.watch.advance(count);
+                *settled += count;
+                if count == cells.area.rect.cell_count() {
+                    self.resident.keep(&self.device, cells);
+                }
+            }
+            outcome?;
+        }
+        Ok(())
+    }
+
+    /// Launches a job whose cells are not pending, and does not wait for it. Later launches read its results on the
+    /// device, and nothing else may read its cells until [`land_ahead`](Self::land_ahead).
+    pub fn launch_ahead(&mut self, cpu: &Cpu, job: &Job) -> Result<(), Failure> {
+        let flying: u64 = self.resident.in_flight.iter().map(|area| area.rect.cell_count()).sum();
+        if self.ahead.len() >= MAX_AHEAD || flying > Job::MAX_CELLS_AHEAD {
+            return Err(Failure::Early);
+        }
+        let split = self.split(cpu, job)?;
+        if job.is_recurrence && !split.is_panel {
+            return Err(Failure::Declined("its lines need a launch each".into()));
+        }
+        let is_self_sufficient = split.formula.is_self_sufficient();
+        let on_host = job.plan.nodes.iter().zip(&split.varying).filter(|(_, varies)| !(**varies && is_self_sufficient));
+        for (sheet, reference) in on_host.flat_map(|(node, _)| node.op.references()) {
+            self.resident.check_landed(reference.reach(job.area.rect).unwrap_or(Rect::SHEET).on(sheet))?;
+        }
+        self.resident.forget(job.area);
+        self.resident.in_flight.push(job.area);
+        let (mut waiting, before) = (self.pieces(job, &split), self.ahead.len());
+        while !waiting.is_empty() {
+            match self.launch_next(cpu, job, &split, &mut waiting) {
+                Ok(Some(flight)) => {
+                    self.resident.keep(&self.device, flight.cells.clone());
+                    self.ahead.push(flight);
+                }
+                Ok(None) => {}
+                Err(failure) => {
+                    self.ahead.truncate(before);
+                    self.resident.in_flight.pop();
+                    self.resident.forget(job.area);
+                    return Err(failure);
+                }
             }
         }
         Ok(())
+    }
+
+    /// Stores the results of the jobs that were launched ahead, and says of each whether the device decided all its
+    /// cells. If not, each holds its old value or its new one.
+    pub fn land_ahead(&mut self, book: &Book) -> (Vec<bool>, Result<(), Failure>) {
+        let (landed, outcome) = land(book, std::mem::take(&mut self.ahead), Sheet::replace);
+        let is_whole = |area: Area| {
+            let own = landed.iter().filter(|(cells, _)| cells.area.intersect(area).is_some());
+            let is_whole = own.map(|(_, count)| count).sum::<u64>() == area.rect.cell_count();
+            (area, is_whole)
+        };
+        let jobs: Vec<_> = self.resident.in_flight.drain(..).map(is_whole).collect();
+        jobs.iter().filter(|job| !job.1).for_each(|job| self.resident.forget(job.0));
+        (jobs.into_iter().map(|job| job.1).collect(), outcome)
+    }
+
+    fn split(&self, cpu: &Cpu, job: &Job) -> Result<Split, Failure> {
+        Split::new(cpu.world, job.plan, job.area, job.direction, self.device.dialect, job.reduces_fixed)
+            .map_err(Failure::Declined)
+    }
+
+    /// The cells of each launch, the first last.
+    fn pieces(&self, job: &Job, split: &Split) -> Vec<Rect> {
+        let (rect, direction) = (job.area.rect, job.direction);
+        let most = ((self.device.launch_budget() / job.plan.cost(rect)) as usize).max(1024);
+        let lanes = rect.extent(direction).div_ceil(rect.extent(direction).div_ceil(most));
+        let lines = if split.is_panel { (most.min(PANEL) / lanes).max(1) } else { 1 };
+        rect.pieces(direction.other(), lines).flat_map(|panel| panel.pieces(direction, lanes)).rev().collect()
+    }
+
+    /// Launches the last of `waiting`, or if it is too large puts its halves back.
+    fn launch_next(
+        &mut self,
+        cpu: &Cpu,
+        job: &Job,
+        split: &Split,
+        waiting: &mut Vec<Rect>,
+    ) -> Result<Option<Flight>, Failure> {
+        let Some(rect) = waiting.pop() else { return Ok(None) };
+        let cut = if rect.extent(job.direction.other()) > 1 { job.direction.other() } else { job.direction };
+        match self.launch(cpu, job.plan, split, rect.on(job.area.sheet), job.direction) {
+            Err(Failure::TooLarge) if cut != job.direction || rect.extent(cut) > 64 => {
+                waiting.extend(rect.pieces(cut, rect.extent(cut).div_ceil(2)).rev());
+                Ok(None)
+            }
+            launched => launched.map(Some),
+        }
     }
 
     fn launch(
@@ -129,14 +219,19 @@ impl Executor {
         split: &Split,
         area: Area,
         direction: Direction,
-    ) -> Result<(Cells, Download), Failure> {
-        let (device, len) = (self.device.clone(), area.rect.extent(direction));
+    ) -> Result<Flight, Failure> {
+        let (device, len, lines) =
+            (self.device.clone(), area.rect.extent(direction), area.rect.extent(direction.other()));
         let hoisted = Hoisted::new(cpu, plan, area.first(), split.varying.clone());
         let strip = Strip { cpu, plan, hoisted, lanes: Lanes::along(area.first(), direction, len), direction };
-        let inputs: Vec<Bound> =
-            split.formula.inputs.iter().map(|&input| self.bind(&strip, input)).collect::<Result<_, _>>()?;
+        let bind = |(&input, &back): (&Input, &usize)| {
+            // Of a carried input, only the first lines lie outside the launch's own results.
+            let readers = area.rect.pieces(direction.other(), if back > 0 { back } else { lines }).next();
+            self.bind(&strip, readers.unwrap_or(area.rect), input)
+        };
+        let inputs: Vec<Bound> = split.formula.inputs.iter().zip(&split.carried).map(bind).collect::<Result<_, _>>()?;
         let buffer = match &split.launch {
-            Launch::Input(index) if let Bound::Cells(buffer, [_, 1, _], _) = &inputs[*index] => buffer.clone(),
+            Launch::Input(index) if let Bound::Cells(buffer, [_, 1, _, _], _) = &inputs[*index] => buffer.clone(),
             Launch::Input(_) => return Err(Failure::Declined("its result is the same in every cell".into())),
             Launch::Operator(name, nodes) => {
                 let (out, nothing) = (device.buffer(len, 8)?, Arc::new(device.buffer(1, 8)?));
@@ -146,9 +241,9 @@ impl Executor {
                             [Bound::Cells(buffer.clone(), *place, None), Bound::Value(Packed::ZERO)]
                         }
                         (Some(&Bound::Value(value)), _) | (None, &Op::Const(value)) => {
-                            [Bound::Cells(nothing.clone(), [-1; 3], None), Bound::Value(value)]
+                            [Bound::Cells(nothing.clone(), [-1; 4], None), Bound::Value(value)]
                         }
-                        (None, _) => [Bound::Cells(nothing.clone(), [-1; 3], None), Bound::Value(Packed::PENDING)],
+                        (None, _) => [Bound::Cells(nothing.clone(), [-1; 4], None), Bound::Value(Packed::PENDING)],
                     });
                 let args: Vec<Arg> = [Arg::I32(len as i32), Arg::Out(&out)]
                     .into_iter()
@@ -164,10 +259,13 @@ impl Executor {
                 Arc::new(out)
             }
             Launch::Generated(text) => {
-                let (out, own) = (device.buffer(len, 8)?, area.first());
+                let (out, own) = (Cells::by_columns(Arc::new(device.buffer(len * lines, 8)?), area), area.first());
                 let head = [
                     Arg::I32(len as i32),
-                    Arg::Out(&out),
+                    Arg::I32(lines as i32),
+                    Arg::Out(&out.buffer),
+                    Arg::I32(out.step(direction)),
+                    Arg::I32(out.step(direction.other())),
                     Arg::U64(cpu.world.stream),
                     Arg::U32(own.sheet.0),
                     Arg::U32(own.pos.row.0),
@@ -178,50 +276,43 @@ impl Executor {
                     &*device.program(cpu.world.customs, text)?,
                     "strip",
                     &args,
-                    len,
+                    if split.is_recurrence() { len } else { len * lines },
                     Group::Any,
                 )?;
-                Arc::new(out)
+                out.buffer
             }
         };
-        let download = device.environment.download(&buffer, 0, len * 8)?;
-        Ok((Cells { buffer, area }, download))
+        let download = device.environment.download(&buffer, 0, len * lines * 8)?;
+        Ok(Flight { cells: Cells::by_columns(buffer, area), download })
     }
 
-    /// Stores a strip's results. If the device decided them all, they stay there too, for the next group to read.
-    fn land(&mut self, cpu: &Cpu, cells: Cells, download: Download) -> Result<u64, Failure> {
-        let staged = download.wait()?;
-        let (results, rect) = (bytemuck::cast_slice::<u8, Packed>(&staged), cells.area.rect);
-        let (sheet, direction) = (
-            cpu.world.book.sheet(cells.area.sheet),
-            if rect.width() == 1 { Direction::Down } else { Direction::Across },
-        );
-        let pieces: Vec<_> = rect.pieces(direction, 1 << 13).zip(results.chunks(1 << 13)).collect();
-        let count: u64 = pieces.par_iter().map(|(piece, results)| sheet.settle(*piece, results)).sum();
-        cpu.watch.advance(count);
-        if count == rect.cell_count() {
-            self.resident.keep(&self.device, cells);
-        }
-        Ok(count)
-    }
-
-    fn bind(&mut self, strip: &Strip, input: Input) -> Result<Bound, Failure> {
+    /// `readers` start with `strip`.
+    fn bind(&mut self, strip: &Strip, readers: Rect, input: Input) -> Result<Bound, Failure> {
         let (world, own) = (strip.cpu.world, strip.lanes.first.pos);
         Ok(match input {
             Input::Constant(value) => Bound::Value(value),
             Input::Hoisted(node) => Bound::Value(strip.hoisted.value(node).unwrap_or(Packed::PENDING)),
             Input::Cell((sheet, range)) | Input::Range((sheet, range)) => {
                 let reach = range
-                    .reach(strip.lanes.rect())
+                    .reach(readers)
                     .ok_or_else(|| Failure::Declined("a reference wraps around the sheet".into()))?;
-                let cells = self.resident.fetch(&self.device, world.book, reach.on(sheet), false)?;
-                let step = if range.moves(strip.direction) { cells.step(strip.direction) } else { 0 };
+                let cells = if input.is_range() {
+                    self.resident.rows(&self.device, world.book, reach.on(sheet), false)?
+                } else {
+                    self.resident.cells(&self.device, world.book, reach.on(sheet))?
+                };
+                let [step, jump] = [strip.direction, strip.direction.other()]
+                    .map(|direction| if range.moves(direction) { cells.step(direction) } else { 0 });
                 let (height, width) = size_of((sheet, range));
                 if (reach.height() + cells.area.rect.height()) * cells.area.rect.width() > 1 << 30 {
                     return Err(Failure::TooLarge);
                 }
                 let shape = input.is_range().then(|| [cells.step(Direction::Down), height as i32, width as i32]);
-                Bound::Cells(cells.buffer.clone(), [cells.index(range.at(own).first()), step, cells.limit()], shape)
+                Bound::Cells(
+                    cells.buffer.clone(),
+                    [cells.index(range.at(own).first()), step, jump, cells.limit()],
+                    shape,
+                )
             }
             Input::Index(keys, direction) => {
                 let finder = exact_finder(&world, Search::line_of(keys, direction, own))
@@ -231,7 +322,7 @@ impl Executor {
                 let rows = entries.len() as i32;
                 Bound::Cells(
                     Arc::new(self.device.upload(entries.as_flattened())?),
-                    [0, 0, 2 * rows],
+                    [0, 0, 0, 2 * rows],
                     Some([2, rows, 2]),
                 )
             }

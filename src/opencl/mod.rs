@@ -3,6 +3,7 @@
 mod codegen;
 mod device;
 mod executor;
+mod landing;
 mod matrices;
 mod reductions;
 mod resident;
@@ -11,5 +12,5 @@ mod sweep;
 
 pub use codegen::{Dialect, Split};
 pub use device::{Device, Failure};
-pub use executor::Executor;
+pub use executor::{Executor, Job};
 pub use sweep::{DeviceSweep, SweepProgram};

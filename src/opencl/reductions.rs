@@ -39,7 +39,7 @@ impl Executor {
                 let all =
                     range.reach(lanes.rect()).filter(|all| all.cell_count() < 1 << 29).ok_or(Failure::TooLarge)?;
                 let cells =
-                    self.resident.fetch(&self.device, book, all.on(sheet), strip.direction == Direction::Down)?;
+                    self.resident.rows(&self.device, book, all.on(sheet), strip.direction == Direction::Down)?;
                 let of_lane = |lane: usize| range.at(lanes.cell(lane).pos).on(sheet);
                 let [first, second, last] =
                     [0, 1.min(lanes.len - 1), lanes.len - 1].map(|lane| stretch(&cells, of_lane(lane)));
@@ -89,7 +89,7 @@ impl Executor {
         if all.cell_count() >= 1 << 29 {
             return Err(Failure::TooLarge);
         }
-        let cells = self.resident.fetch(&self.device, book, all.on(first.sheet), true)?;
+        let cells = self.resident.rows(&self.device, book, all.on(first.sheet), true)?;
         let bounds = |area: &Option<Area>| {
             area.as_ref().filter(is_alike).and_then(|area| stretch(&cells, *area)).unwrap_or([-1; 2]).into()
         };

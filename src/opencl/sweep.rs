@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::codegen::{Dialect, Formula, Input, LONGEST_LOOP, Place, include_lines};
+use super::codegen::{Dialect, Formula, Input, LONGEST_LOOP, Place, include_lines, source};
 use super::device::{Device, Failure, copy};
-use super::runtime::{Arg, Buffer, Group, Program};
+use super::runtime::{Arg, Buffer, Group, Program, was_built};
 use crate::address::{Area, Cell, Rect};
 use crate::cpu::Steps;
 use crate::functions::CustomFunction;
@@ -34,6 +34,8 @@ pub struct SweepProgram {
     /// Nanoseconds for one scenario on one core.
     cost: f64,
     pub formulas: usize,
+    /// Its binary seems to be in the cache on disk.
+    pub was_built: bool,
 }
 
 #[derive(Default)]
@@ -139,6 +141,7 @@ impl SweepProgram {
         );
         let counts = [sweep.steps.len(), inputs, outputs.len()];
         Ok(Self {
+            was_built: source(dialect, sweep.world.customs, &text).is_ok_and(|source| was_built(&source)),
             text,
             customs: sweep.world.customs.to_vec(),
             tables,

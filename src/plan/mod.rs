@@ -134,6 +134,24 @@ impl Op {
         };
         args.iter().copied().chain(values.iter().map(|&node| Arg::Value(node)))
     }
+
+    /// The cells that it names itself.
+    #[cfg(feature = "opencl")]
+    pub fn references(&self) -> impl Iterator<Item = (SheetId, RelRect)> {
+        let named = match self {
+            Self::Load(sheet, cells) | Self::Range(sheet, cells) | Self::Element(sheet, cells) => {
+                Some((std::slice::from_ref(sheet), *cells))
+            }
+            Self::Sheets(sheets, cells) => Some((&sheets[..], *cells)),
+            Self::Const(_)
+            | Self::Array(_)
+            | Self::Coordinate(..)
+            | Self::Random(_)
+            | Self::Call(_)
+            | Self::Fold(_) => None,
+        };
+        named.into_iter().flat_map(|(sheets, cells)| sheets.iter().map(move |&sheet| (sheet, cells)))
+    }
 }
 
 /// One formula, for any of the cells that hold it.

@@ -96,7 +96,7 @@ impl Model {
             .tape
             .as_ref()
             .map_or(4 * threads, |tape| tape.lanes() * threads * ((1 << 16) / (tape.steps.len() + 1)).clamp(1, 32));
-        let wanted = self.offload.batch_len().unwrap_or(on_cpu);
+        let wanted = self.offload.batch_len(on_cpu);
         wanted.min((1 << 23) / (self.inputs.len() + self.outputs.len()).max(1)).max(1)
     }
 

@@ -1,5 +1,7 @@
 //! Tests that hold every back end to the same answers.
 
+#[cfg(feature = "opencl")]
+mod ahead;
 mod cases;
 #[cfg(feature = "opencl")]
 mod devices;
@@ -7,5 +9,5 @@ mod edits;
 mod filled;
 mod generate;
 mod properties;
-mod run;
+pub mod run;
 mod sweeps;

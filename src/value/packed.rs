@@ -104,6 +104,14 @@ impl Packed {
         self.0 < VARYING << PAYLOAD_BITS
     }
 
+    /// Whether they are all settled, and none is blank.
+    #[cfg(feature = "opencl")]
+    pub fn are_results(values: &[Self]) -> bool {
+        // On the high halves, because SSE2 cannot compare 64 bits.
+        let tags = values.iter().map(|value| (value.0 >> PAYLOAD_BITS) as u32);
+        tags.fold(0, |odd, tag| odd | u32::from(tag >= VARYING as u32) | u32::from(tag == BLANK as u32)) == 0
+    }
+
     /// A formula that ends on a blank cell gives zero.
     #[inline(always)]
     pub fn as_result(self) -> Self {

@@ -116,6 +116,18 @@ impl Sheet {
             .sum()
     }
 
+    /// As [`settle`](Self::settle), whatever the cells hold now. It stores all the results or, unless they are all
+    /// settled, none.
+    #[cfg(feature = "opencl")]
+    pub fn replace(&self, rect: Rect, results: &[Packed]) -> u64 {
+        if !Packed::are_results(results) {
+            return 0;
+        }
+        let columns = self.columns_of(rect).zip(results.chunks(rect.height()));
+        columns.for_each(|((_, column), results)| column.values.write(rect.top, results));
+        rect.cell_count()
+    }
+
     pub fn first_pending(&self, rect: Rect) -> Option<Pos> {
         self.occupied(rect).find(|cell| cell.1 == Packed::PENDING).map(|cell| cell.0)
     }

@@ -27,18 +27,17 @@ val formula(ulong stream, uint sheet, uint row, uint col, val in0, xl_range in1,
     return v14;
 }
 
-kernel void strip(int lanes, global val *out, ulong stream, uint sheet, uint row, uint col,
+kernel void strip(int lanes, int lines, global val *out, int step, int jump, ulong stream, uint sheet, uint row, uint col,
     val value0,
-    global const val *cells1, int first1, int step1, int limit1, int pitch1, int rows1, int cols1,
+    global const val *cells1, int first1, int step1, int jump1, int limit1, int pitch1, int rows1, int cols1,
     val value2,
     val value3,
-    global const val *cells4, int first4, int step4, int limit4) {
-    int lane = get_global_id(0);
-    if (lane >= lanes) return;
-    out[lane] = xl_store(xl_result(formula(stream, sheet, row + lane, col,
+    global const val *cells4, int first4, int step4, int jump4, int limit4) {
+    int item = get_global_id(0), lane = item % lanes, line = item / lanes;
+    if (line < lines) out[lane * step + line * jump] = xl_store(xl_result(formula(stream, sheet, row + lane, col + line,
         xl_load(value0),
-        xl_range_of(cells1, first1 + lane * step1, limit1, pitch1, rows1, cols1),
+        xl_range_of(cells1, first1 + lane * step1 + line * jump1, limit1, pitch1, rows1, cols1),
         xl_load(value2),
         xl_load(value3),
-        xl_cell(cells4, first4 + lane * step4, limit4))));
+        xl_cell(cells4, first4 + lane * step4 + line * jump4, limit4))));
 }

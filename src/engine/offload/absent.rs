@@ -1,12 +1,14 @@
 //! Stands in for the device in a build without OpenCL.
 
+use super::ahead::Launched;
 use super::{Backend, Options, Report};
-use crate::address::{Area, Cell, Rect};
+use crate::address::{Area, Cell, Direction, Rect};
 use crate::cpu::{Cpu, Steps};
 use crate::error::{Error, Result};
 use crate::functions::Matrices;
 use crate::plan::Plan;
 use crate::value::Packed;
+use crate::workbook::{Book, FormulaId};
 
 const WHY: &str = "this build has no OpenCL support";
 
@@ -30,6 +32,18 @@ impl Offload {
 
     pub fn wants(&self, _: &Plan, _: Rect, _: Rect) -> bool {
         false
+    }
+
+    pub fn wants_ahead(&self, _: &Plan, _: Rect, _: Direction) -> bool {
+        false
+    }
+
+    pub fn launch_ahead(&mut self, _: &Cpu, _: &Plan, _: Area, _: Direction, _: bool) -> Launched {
+        Launched::No
+    }
+
+    pub fn land_ahead(&mut self, _: &Book, jobs: &[(FormulaId, Area)]) -> Vec<bool> {
+        vec![false; jobs.len()]
     }
 
     pub fn run(&mut self, _: &Cpu, _: &Plan, _: Area) -> (u64, u64) {
@@ -71,8 +85,8 @@ impl SweepOffload {
 
     pub fn note_cpu_time(&mut self, _: usize, _: std::time::Duration) {}
 
-    pub fn batch_len(&self) -> Option<usize> {
-        None
+    pub fn batch_len(&self, on_cpu: usize) -> usize {
+        on_cpu
     }
 
     pub fn run(&mut self, _: Steps, _: (u64, u64), _: usize, _: &[Packed], _: &mut [Packed], _: &mut Report) -> bool {

@@ -7,15 +7,17 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::link::{self, Background};
-use crate::address::{Area, Rect};
+use crate::address::{Area, Direction, Rect};
 use crate::cpu::Cpu;
 use crate::device::{DeviceRequirements, Precision};
+use crate::engine::ahead::Launched;
 use crate::engine::{Backend, Options, Report};
 use crate::error::Result;
 use crate::functions::Matrices;
 use crate::opencl::runtime::{Environment, Times};
-use crate::opencl::{Device, Dialect, Executor, Failure, Split};
+use crate::opencl::{Device, Dialect, Executor, Failure, Job, Split};
 use crate::plan::{Plan, lane_direction};
+use crate::workbook::{Book, FormulaId};
 
 /// Even `opencl` leaves a shorter row or column to the CPU: it would cost a build and a launch for nothing.
 const MIN_LANES: usize = 32;
@@ -23,6 +25,10 @@ const MIN_LANES: usize = 32;
 const MAX_FAILURES: usize = 3;
 /// While the device starts, the CPU takes pieces of about this many nanoseconds.
 const PIECE: f64 = 1e7;
+/// A cell that takes a core more nanoseconds than this gains nothing by going ahead, and might be calculated twice.
+const MAX_COST_AHEAD: f64 = 200.0;
+/// A recurrence has only its lanes to keep a GPU busy.
+const MIN_LANES_TO_PAY: usize = 4096;
 
 /// What a device was opened for. Other options need it opened again.
 #[derive(Default, PartialEq)]
@@ -39,6 +45,8 @@ pub struct Offload {
     /// The cells that the device declined, by the reason.
     declined: BTreeMap<String, u64>,
     failures: Mutex<Vec<String>>,
+    /// The formulas on which the device has failed in this calculation.
+    failed: Vec<FormulaId>,
     matrices: AtomicU64,
 }
 
@@ -72,8 +80,8 @@ impl Offload {
             (None, Backend::Auto) if self.opening.is_none() => {
                 let saved: f64 = work.map(|(plan, cells)| (saving(plan, cells) - link::BUILD).max(0.0)).sum();
                 if saved > link::start_up() {
-                    let options = options.clone();
-                    self.opening = Some(Background::start(move || link::open(&options)));
+                    let (options, threads) = (options.clone(), rayon::current_num_threads());
+                    self.opening = Some(Background::start(move || link::open_if_faster(&options, threads)));
                     if saved > link::WORTH_WAITING {
                         self.take_opened();
                     }
@@ -102,8 +110,54 @@ impl Offload {
         // A device that has done a calculation has its programs too.
         let build = if self.times.kernel.is_zero() { link::BUILD } else { 0.0 };
         self.is_available()
+            && !self.failed.contains(&plan.formula)
             && cells.extent(lane_direction(cells)) >= MIN_LANES
             && (self.is_eager() || saving(plan, cells) * parts > build)
+    }
+
+    /// Whether to [`launch_ahead`](Self::launch_ahead) `cells`, with lanes that go in `direction`.
+    pub fn wants_ahead(&self, plan: &Plan, cells: Rect, direction: Direction) -> bool {
+        self.executor.is_some()
+            && cells.extent(direction) >= if self.is_eager() { MIN_LANES } else { MIN_LANES_TO_PAY }
+            && cells.cell_count() <= Job::MAX_CELLS_AHEAD
+            && plan.cost(cells) <= MAX_COST_AHEAD
+            && self.wants(plan, cells, cells)
+    }
+
+    /// See [`Executor::launch_ahead`].
+    pub fn launch_ahead(
+        &mut self,
+        cpu: &Cpu,
+        plan: &Plan,
+        area: Area,
+        direction: Direction,
+        is_recurrence: bool,
+    ) -> Launched {
+        let job = Job { plan, area, direction, is_recurrence, reduces_fixed: self.is_eager() };
+        let is_available = self.is_available();
+        match self.executor.as_mut().filter(|_| is_available).map(|executor| executor.launch_ahead(cpu, &job)) {
+            Some(Ok(())) => return Launched::Yes,
+            Some(Err(Failure::Early)) => return Launched::NotYet,
+            Some(Err(failure @ Failure::Driver(_))) => self.fail(cpu.world.book, plan.formula, area, &failure),
+            _ => {}
+        }
+        Launched::No
+    }
+
+    /// Says of each of `jobs`, which are all that were launched ahead, whether the device has settled all its cells.
+    pub fn land_ahead(&mut self, book: &Book, jobs: &[(FormulaId, Area)]) -> Vec<bool> {
+        let Some(executor) = &mut self.executor else { return vec![false; jobs.len()] };
+        let (whole, outcome) = executor.land_ahead(book);
+        if let Err(failure) = outcome {
+            let lost = jobs.iter().zip(&whole).filter(|(_, is_whole)| !**is_whole);
+            lost.take(MAX_FAILURES).for_each(|(&(formula, area), _)| self.fail(book, formula, area, &failure));
+        }
+        whole
+    }
+
+    fn fail(&mut self, book: &Book, formula: FormulaId, area: Area, failure: &Failure) {
+        self.failed.push(formula);
+        self.failures.get_mut().push(format!("the CPU did {} instead of the device: {failure}", book.label(area)));
     }
 
     fn take_opened(&mut self) {
@@ -129,15 +183,12 @@ impl Offload {
             area.rect = area.rect.with_span(direction, end + 1, last);
         }
         self.take_opened();
-        let is_eager = self.is_eager();
-        match self.executor.as_mut().map(|executor| executor.run(cpu, plan, area, is_eager, &mut on_device)) {
+        let job = Job { plan, area, direction, is_recurrence: false, reduces_fixed: self.is_eager() };
+        match self.executor.as_mut().map(|executor| executor.run(cpu, &job, &mut on_device)) {
             Some(Err(Failure::Declined(why))) => {
                 *self.declined.entry(why).or_default() += area.rect.cell_count() - on_device
             }
-            Some(Err(failure)) => self
-                .failures
-                .get_mut()
-                .push(format!("the CPU did {} instead of the device: {failure}", cpu.world.book.label(area))),
+            Some(Err(failure)) => self.fail(cpu.world.book, plan.formula, area, &failure),
             Some(Ok(())) if on_device < area.rect.cell_count() => {
                 *self.declined.entry("the device left them undecided".into()).or_default() +=
                     area.rect.cell_count() - on_device;
@@ -159,7 +210,7 @@ impl Offload {
         let split = Split::new(
             cpu.world,
             plan,
-            area.rect.first(),
+            area,
             direction,
             device.map_or(Dialect::DOUBLE, |device| device.dialect),
             self.is_eager(),
@@ -197,6 +248,7 @@ impl Offload {
         if self.opening.as_ref().is_some_and(Background::is_ready) {
             self.take_opened();
         }
+        self.failed.clear();
         let (failures, is_used) = (
             std::mem::take(self.failures.get_mut()),
             report.cells.opencl + std::mem::take(self.matrices.get_mut()) > 0,

@@ -38,15 +38,31 @@ pub fn open(options: &Options) -> Result<Arc<Device>, String> {
             Environment::shared(info).map_err(|error| format!("{} cannot be opened: {error}", info.name()))?
         }
     };
-    let dialect = match (options.precision, environment.fp64()) {
-        (Precision::F32, _) => Dialect(None),
-        (_, Some(extension)) => Dialect(Some(extension)),
-        (Precision::Auto, None) if options.backend == Backend::OpenCl => Dialect(None),
-        (_, None) => return Err(format!("{} has no fp64", environment.info().name())),
-    };
+    let dialect = dialect(options, Dialect(environment.fp64()))
+        .ok_or_else(|| format!("{} has no fp64", environment.info().name()))?;
     let device = Device::new(environment, dialect)?;
     IS_WARM.store(true, Relaxed);
     Ok(Arc::new(device))
+}
+
+/// What the options make of the best that a device offers. `None` if that is not enough.
+pub fn dialect(options: &Options, best: Dialect) -> Option<Dialect> {
+    match options.precision {
+        Precision::F32 => Some(Dialect(None)),
+        Precision::Auto if options.backend == Backend::OpenCl => Some(best),
+        _ => (!best.is_single()).then_some(best),
+    }
+}
+
+/// As [`open`], for `auto`: the device must be clearly faster than so many threads.
+pub fn open_if_faster(options: &Options, threads: usize) -> Result<Arc<Device>, String> {
+    let device = open(options)?;
+    let name = device.environment.info().name();
+    match device.worth_in_cores() {
+        Ok(cores) if cores < 2.0 * threads as f64 => Err(format!("{name} is not much faster than the CPU")),
+        Ok(_) => Ok(device),
+        Err(failure) => Err(format!("{name} failed a test: {failure}")),
+    }
 }
 
 /// Opens the device at once if the options insist on one. `None` if they do not, or if the lack is only a warning.
@@ -114,5 +130,17 @@ impl<T: Send + 'static> Background<T> {
 impl<T> Drop for Background<T> {
     fn drop(&mut self) {
         drop(self.0.take().map(JoinHandle::join));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn auto_leaves_a_slow_device_alone() {
+        let Some(options) = crate::testing::run::on_device() else { return };
+        assert!(open_if_faster(&options, 0).is_ok());
+        assert!(open_if_faster(&options, 1 << 20).is_err_and(|why| why.contains("not much faster")));
     }
 }

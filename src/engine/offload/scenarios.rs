@@ -85,8 +85,14 @@ impl SweepOffload {
         self.on_cpu = (self.on_cpu.0 + scenarios as u64, self.on_cpu.1 + time);
     }
 
-    pub fn batch_len(&self) -> Option<usize> {
-        if let State::Running(sweep) = &self.state { Some(sweep.batch_len()) } else { None }
+    /// A good number of scenarios for one run, given that for the CPU.
+    pub fn batch_len(&self, on_cpu: usize) -> usize {
+        match &self.state {
+            State::Running(sweep) => sweep.batch_len(),
+            // The sooner the CPU has been timed, the sooner a GPU can start.
+            State::Watching(_) if self.on_cpu.0 == 0 => on_cpu / 4,
+            _ => on_cpu,
+        }
     }
 
     /// Starts the device once the CPU is seen to have long enough still to go.
@@ -95,11 +101,9 @@ impl SweepOffload {
         // With no total, a run is taken to be two thirds over.
         let left =
             self.expected.map_or(spent / 2.0, |total| spent * total.saturating_sub(done) as f64 / done.max(1) as f64);
-        if left <= link::start_up() + link::BUILD {
+        let Some(dialect) = link::dialect(&self.options, Dialect::DOUBLE).filter(|_| left > link::start_up()) else {
             return State::Watching(device);
-        }
-        let dialect =
-            if self.options.precision == crate::device::Precision::F32 { Dialect(None) } else { Dialect::DOUBLE };
+        };
         let program = match self
             .program
             .take()
@@ -108,13 +112,14 @@ impl SweepOffload {
             Ok(program) => self.program.insert(program).clone(),
             Err(why) => return self.close(why),
         };
-        if left <= link::start_up() + link::BUILD + BUILD_PER_FORMULA * program.formulas as f64 {
+        let build = if program.was_built { 0.0 } else { link::BUILD + BUILD_PER_FORMULA * program.formulas as f64 };
+        if left <= link::start_up() + build {
             return State::Watching(device);
         }
-        let options = self.options.clone();
-        let is_awaited = left > link::WORTH_WAITING + BUILD_PER_FORMULA * program.formulas as f64;
+        let (options, threads) = (self.options.clone(), rayon::current_num_threads());
+        let is_awaited = program.was_built || left > link::WORTH_WAITING + build;
         let mut starting = Background::start(move || {
-            DeviceSweep::new(device.map_or_else(|| link::open(&options), Ok)?, &program)
+            DeviceSweep::new(device.map_or_else(|| link::open_if_faster(&options, threads), Ok)?, &program)
                 .map(Box::new)
                 .map_err(|failure| format!("the device failed: {failure}"))
         });

@@ -5,7 +5,7 @@ use super::headers::c_name;
 use crate::address::Direction;
 use crate::formula::Coord;
 use crate::functions::{Body, Conditional, Form, Lookup, SeriesForm};
-use crate::plan::{Arg, Call, Cells, Fold, IN_ORDER_LIMIT, NodeId, Op, Wanted, size_of};
+use crate::plan::{Arg, Call, Cells, IN_ORDER_LIMIT, NodeId, Op, Wanted, size_of};
 use crate::rules::aggregate::Aggregate;
 use crate::value::Packed;
 
@@ -18,16 +18,16 @@ pub const LONGEST_LOOP: usize = 1 << 16;
 /// Whole rows would mostly be blanks to send.
 const MAX_WIDTH: usize = 4096;
 
-fn area(cells: Cells) -> usize {
+pub(super) fn area(cells: Cells) -> usize {
     size_of(cells).0 * size_of(cells).1
 }
 
 impl Writer<'_> {
-    fn include(&mut self, file: &str) {
+    pub fn include(&mut self, file: &str) {
         self.includes.insert(file.to_owned());
     }
 
-    fn range(&mut self, cells: Cells) -> Option<String> {
+    pub fn range(&mut self, cells: Cells) -> Option<String> {
         (size_of(cells).1 <= MAX_WIDTH && area(cells) < 1 << 30).then(|| self.input(Input::Range(cells)))
     }
 
@@ -200,40 +200,6 @@ impl Writer<'_> {
         Some((
             format!("xl_tally tally = xl_start({kind});\n        {}", first.join("\n        ")),
             format!("xl_finish(tally, {kind}, true)"),
-        ))
-    }
-
-    /// A loop over the rows `i` and columns `j` of `cells`, which gives a tally each `term`.
-    fn tally_of(&mut self, aggregate: Aggregate, cells: Cells, body: &[String], term: &str) -> Option<String> {
-        let range = self.range(cells)?;
-        // Telling the compiler of a single column leaves it one plain loop.
-        let cols = if size_of(cells).1 == 1 { "1".into() } else { format!("{range}.cols") };
-        let body: String = body.iter().map(|statement| format!("            {statement}\n")).collect();
-        Some(format!(
-            "xl_tally tally = xl_start({kind});\n        for (int i = 0; i < {range}.rows; i++) for (int j = 0; j < {cols}; j++) {{\n\
-             {body}            xl_take(&tally, {kind}, {term}, true);\n        }}",
-            kind = aggregate as u8
-        ))
-    }
-
-    fn fold(&mut self, fold: &Fold) -> Option<(String, String)> {
-        self.include("aggregate.cl");
-        let body: Vec<String> = fold.body.iter().map(|&node| self.statement(node)).collect::<Option<_>>()?;
-        let element = |&node: &NodeId| {
-            if let Op::Element(sheet, range) = *self.plan.op(node) { Some((sheet, range)) } else { None }
-        };
-        let limit = if self.place == Place::Scenarios { LONGEST_LOOP } else { usize::MAX };
-        let cells =
-            fold.body.iter().find_map(element).filter(|&cells| area(cells) <= limit && !fold.is_whole_columns())?;
-        let term = fold
-            .factors
-            .iter()
-            .map(|&factor| self.node(factor))
-            .reduce(|product, factor| format!("xl_times({product}, {factor})"))?;
-        let aggregate = fold.aggregate.unwrap_or(Aggregate::Sum);
-        Some((
-            self.tally_of(aggregate, cells, &body, &term)?,
-            format!("xl_finish(tally, {}, {})", aggregate as u8, fold.aggregate.is_some()),
         ))
     }
 

@@ -136,6 +136,11 @@ impl Formula {
         );
         Self { inputs: writer.inputs, input_of, text, includes: writer.includes, lacking }
     }
+
+    /// Whether its kernel needs nothing of what varies but the cells themselves.
+    pub fn is_self_sufficient(&self) -> bool {
+        !self.inputs.iter().any(|input| matches!(input, Input::Index(..) | Input::Reduced(_) | Input::Host(_)))
+    }
 }
 
 /// The `#include` lines for these files.

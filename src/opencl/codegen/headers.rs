@@ -86,16 +86,19 @@ fn list(count: usize, separator: &str, item: impl Fn(usize) -> String) -> String
 }
 
 fn numbers(count: usize) -> Vec<Symbol> {
-    (0..count).map(|index| Symbol::of(format!("xl_real(a{index})"))).collect()
+    (0..count).map(|index| Symbol::of(format!("a{index}"))).collect()
 }
 
 // Writing to a `String` cannot fail.
 fn numeric(function: &Function, body: &NumericBody, dialect: Dialect) -> String {
     let (name, arity) = (c_name(function), body.lanes.arity);
-    let parameters = if arity == 0 { "void".into() } else { list(arity, ", ", |index| format!("val a{index}")) };
+    let parameters =
+        |kind| if arity == 0 { "void".into() } else { list(arity, ", ", |index| format!("{kind} a{index}")) };
     let statements = trace(dialect.is_single(), || (body.lanes.trace)(&numbers(arity)));
     let mut text = format!(
-        "#include \"value.cl\"\n\nval {name}_of_numbers({parameters}) {{\n{statements}}}\n\nval {name}({parameters}) {{\n"
+        "#include \"value.cl\"\n\nxl_outcome {name}_of_numbers({}) {{\n{statements}}}\n\nval {name}({}) {{\n",
+        parameters("real"),
+        parameters("val")
     );
     if arity > 0 {
         let _ = writeln!(text, "    if (!({})) {{", list(arity, " && ", |index| format!("xl_is_number(a{index})")));
@@ -111,8 +114,8 @@ fn numeric(function: &Function, body: &NumericBody, dialect: Dialect) -> String 
     let result = if body.logical { "xl_is_number(result) ? xl_bool(result != 0) : result" } else { "result" };
     let _ = writeln!(
         text,
-        "    val result = {name}_of_numbers({});\n    return {result};\n}}",
-        list(arity, ", ", |index| format!("a{index}"))
+        "    val result = xl_checked({name}_of_numbers({}));\n    return {result};\n}}",
+        list(arity, ", ", |index| format!("xl_real(a{index})"))
     );
     text
 }
@@ -123,11 +126,15 @@ fn series(function: &Function, form: &SeriesForm, dialect: Dialect) -> String {
     let each = |number: &dyn Fn(usize) -> String, range: &dyn Fn(&String) -> String, separator| {
         (0..form.numbers.len()).map(number).chain(names.iter().map(range)).collect::<Vec<_>>().join(separator)
     };
+    let parameters = |kind| each(&|index| format!("{kind} a{index}"), &|name| format!("xl_range {name}"), ", ");
     format!(
-        "#include \"range.cl\"\n\nval {}({}) {{\n    if (!({})) return XL_PENDING;\n{}}}\n",
-        c_name(function),
-        each(&|index| format!("val a{index}"), &|name| format!("xl_range {name}"), ", "),
-        each(&|index| format!("xl_is_number(a{index})"), &|name| format!("xl_all_numbers({name})"), " && "),
+        "#include \"range.cl\"\n\nxl_outcome {name}_of_numbers({}) {{\n{}}}\n\n\
+         val {name}({}) {{\n    return {} ? xl_checked({name}_of_numbers({})) : XL_PENDING;\n}}\n",
+        parameters("real"),
         trace(dialect.is_single(), || (form.trace)(&numbers(form.numbers.len()), &ranges)),
+        parameters("val"),
+        each(&|index| format!("xl_is_number(a{index})"), &|name| format!("xl_all_numbers({name})"), " && "),
+        each(&|index| format!("xl_real(a{index})"), &String::clone, ", "),
+        name = c_name(function),
     )
 }

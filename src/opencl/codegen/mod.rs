@@ -3,6 +3,7 @@
 mod expression;
 mod formula;
 mod headers;
+mod loops;
 mod strip;
 
 pub use expression::LONGEST_LOOP;

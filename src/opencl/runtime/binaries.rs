@@ -1,7 +1,8 @@
 //! Built programs on disk. The cache only saves time, so none of its failures is an error.
 //!
-//! An entry is [`MAGIC`], a CRC-32 of the rest, the key's length, the key and the binary. Drivers crash on damaged
-//! binaries, hence the checksum; with the whole key there, a clash of file names is only a miss.
+//! A key describes the device, and after a last NUL has the source. An entry is [`MAGIC`], a CRC-32 of the rest, the
+//! key's length, the key and the binary. Drivers crash on damaged binaries, hence the checksum; with the whole key
+//! there, a clash of file names is only a miss.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hasher};
@@ -17,6 +18,17 @@ pub(super) struct BinaryCache {
     max_bytes: u64,
 }
 
+/// Whether `source` is likely to need no compiling. This loads no driver.
+pub fn was_built(source: &str) -> bool {
+    BinaryCache::of_user().is_some_and(|cache| cache.has_source(source))
+}
+
+fn hash(text: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(text.as_bytes());
+    format!("{:016x}", hasher.finish())
+}
+
 impl BinaryCache {
     pub(super) fn new(folder: PathBuf) -> Self {
         Self { folder, max_bytes: 128 << 20 }
@@ -27,10 +39,16 @@ impl BinaryCache {
         chosen.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("xlcalc"))).map(Self::new)
     }
 
+    /// Named by the source first, for [`has_source`](Self::has_source).
     fn path(&self, key: &str) -> PathBuf {
-        let mut hasher = DefaultHasher::new();
-        hasher.write(key.as_bytes());
-        self.folder.join(format!("{:016x}{SUFFIX}", hasher.finish()))
+        self.folder.join(format!("{}-{}{SUFFIX}", hash(key.rsplit('\0').next().unwrap_or(key)), hash(key)))
+    }
+
+    /// Whether it has a binary of `source` for any device.
+    fn has_source(&self, source: &str) -> bool {
+        let start = hash(source);
+        let mut entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        entries.any(|entry| entry.file_name().to_string_lossy().starts_with(&start))
     }
 
     pub(super) fn load(&self, key: &str) -> Option<Vec<u8>> {
@@ -105,6 +123,14 @@ mod tests {
                 assert_eq!(cache.load("key"), None);
             }
         }
+    }
+
+    #[test]
+    fn knows_a_source_without_its_device() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = BinaryCache::new(folder.path().into());
+        cache.store("device\0source", b"binary");
+        assert_eq!(["source", "device", "other"].map(|source| cache.has_source(source)), [true, false, false]);
     }
 
     #[test]

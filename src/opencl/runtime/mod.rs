@@ -23,6 +23,7 @@ mod staging;
 mod tests;
 mod transfer;
 
+pub use binaries::was_built;
 pub use buffer::Buffer;
 pub use discovery::{Fp64Extension, discover};
 pub use environment::{Environment, Times};
@@ -33,4 +34,5 @@ pub use host::OpenClContext;
 pub use includes::resolve_includes;
 pub use launch::{Arg, Group};
 pub use program::Program;
+pub use staging::Staged;
 pub use transfer::Download;

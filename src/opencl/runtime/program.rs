@@ -65,15 +65,8 @@ impl Environment {
         result.clone()
     }
 
-    /// Whether [`Self::program`] can do without compiling `source`.
-    #[cfg(test)]
-    pub fn is_built(&self, source: &str) -> bool {
-        let in_memory = self.programs.0.lock().get(source).and_then(|(build, _)| build.get().map(Result::is_ok));
-        in_memory.unwrap_or_else(|| self.binaries.as_ref().is_some_and(|cache| cache.load(&self.key(source)).is_some()))
-    }
-
     /// Everything that a binary depends on.
-    fn key(&self, source: &str) -> String {
+    pub(super) fn key(&self, source: &str) -> String {
         let info = &self.info;
         let options = &self.details.build_options;
         [&info.platform, &info.vendor, &info.name, &info.version, &info.driver_version, options, source].join("\0")
@@ -82,7 +75,9 @@ impl Environment {
     fn load_or_compile(&self, source: &str) -> Result<Executable> {
         #[cfg(test)]
         self.faults.lock().on_build()?;
-        let Some(cache) = &self.binaries else { return self.compile(source) };
+        let Some(cache) = self.binaries.as_ref().filter(|_| !self.details.costly_binaries) else {
+            return self.compile(source);
+        };
         let key = self.key(source);
         let stored = cache.load(&key);
         if let Some(executable) = stored.as_deref().and_then(|binary| self.load(binary)) {
@@ -104,9 +99,6 @@ impl Environment {
     }
 
     fn load(&self, binary: &[u8]) -> Option<Executable> {
-        if binary.is_empty() {
-            return None;
-        }
         let devices = [self.details.device.id()];
         // SAFETY: there is one binary for the one device, as this driver wrote it. The program is new.
         let executable = unsafe {
@@ -132,11 +124,7 @@ impl Environment {
         }
     }
 
-    /// What to store for a program. An empty binary records only that the driver's own cache has it.
     fn binary(&self, executable: &Executable) -> Option<Vec<u8>> {
-        if self.details.costly_binaries {
-            return Some(Vec::new());
-        }
         let binaries = program::get_program_info(executable.raw(), program::CL_PROGRAM_BINARIES).ok()?;
         // A host's context may have other devices, for which nothing was built.
         let mut built = Vec::<Vec<u8>>::from(binaries).into_iter().filter(|binary| !binary.is_empty());

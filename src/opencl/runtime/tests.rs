@@ -114,7 +114,6 @@ fn errors_name_the_call_and_leave_the_device_usable() {
     let broken = "kernel void f(global int *out) { out[0] = undeclared_thing; }";
     let log = message(env.program(broken));
     assert!(log.starts_with("clBuildProgram: CL_BUILD_PROGRAM_FAILURE") && log.contains("undeclared_thing"), "{log}");
-    assert!(!env.is_built(broken));
     check(start(&env, 0, 5).unwrap(), 0, 5);
 }
 
@@ -154,24 +153,21 @@ fn injected_faults_strike_once() {
 #[test]
 fn programs_are_kept_on_disk_and_rebuilt_if_damaged() {
     let Some(shared) = test_device() else { return };
-    for costly_binaries in [false, true] {
-        let folder = tempfile::tempdir().unwrap();
-        let run = |built| {
-            let mut env = Environment::open(shared.info()).unwrap();
-            env.binaries = Some(BinaryCache::new(folder.path().into()));
-            env.details.costly_binaries = costly_binaries;
-            assert_eq!(env.is_built(SOURCE), built);
-            check(start(&env, 0, 5).unwrap(), 0, 5);
-            assert!(Arc::ptr_eq(&env.program(SOURCE).unwrap(), &env.program(SOURCE).unwrap()));
-        };
-        run(false);
-        run(true);
-        let entry = fs::read_dir(folder.path()).unwrap().next().unwrap().unwrap().path();
-        let whole = fs::read(&entry).unwrap();
-        fs::write(&entry, &whole[..whole.len() - 1]).unwrap();
-        run(false);
-        run(true);
-    }
+    let folder = tempfile::tempdir().unwrap();
+    let run = |is_stored| {
+        let (mut env, cache) = (Environment::open(shared.info()).unwrap(), BinaryCache::new(folder.path().into()));
+        assert_eq!(cache.load(&env.key(SOURCE)).is_some(), is_stored);
+        (env.binaries, env.details.costly_binaries) = (Some(cache), false);
+        check(start(&env, 0, 5).unwrap(), 0, 5);
+        assert!(Arc::ptr_eq(&env.program(SOURCE).unwrap(), &env.program(SOURCE).unwrap()));
+    };
+    run(false);
+    run(true);
+    let entry = fs::read_dir(folder.path()).unwrap().next().unwrap().unwrap().path();
+    let whole = fs::read(&entry).unwrap();
+    fs::write(&entry, &whole[..whole.len() - 1]).unwrap();
+    run(false);
+    run(true);
 }
 
 #[test]
