@@ -48,7 +48,8 @@ impl Workbook {
         let (book, first) = (&self.engine.book, area.first());
         let plain = Formula::parse(&text, first, Mode::Plain, &book.limits);
         let is_array = crate::bind::works_on_arrays(book, &self.engine.bindings.customs, &plain);
-        let formula = if is_array { Formula { mode: Mode::Array, ..plain } } else { plain };
+        let mode = if area.rect.is_cell() { Mode::Dynamic } else { Mode::Array };
+        let formula = if is_array { Formula { mode, ..plain } } else { plain };
         self.clear(area)?;
         let book = &mut self.engine.book;
         let id = book.add_formula(formula);

@@ -8,11 +8,12 @@ use crate::value::{ErrorKind, fold_case};
 use crate::workbook::{Book, Formula, Mode, Unusable};
 
 pub(super) fn bind(book: &Book, customs: &[CustomFunction], formula: &Formula) -> Bound {
-    let mut binder = Binder::new(book, customs, Cell { sheet: formula.sheet, pos: formula.origin }, formula.mode);
+    let mode = if formula.mode == Mode::Plain { Mode::Plain } else { Mode::Array };
+    let mut binder = Binder::new(book, customs, Cell { sheet: formula.sheet, pos: formula.origin }, mode);
     let root = match &formula.expr {
         Ok(expr) => {
-            let term = binder.term(expr, formula.mode);
-            ending(single(term, formula.mode), expr)
+            let term = binder.term(expr, mode);
+            ending(single(term, mode), expr)
         }
         Err(Unusable::Syntax(error)) => Term::Unsupported(error.to_string()),
         Err(Unusable::Other(reason)) => Term::Unsupported(reason.clone()),

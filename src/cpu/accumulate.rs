@@ -233,7 +233,7 @@ fn add_plainly(values: &[Packed], totals: &mut [f64]) -> bool {
 
 /// Leaves a fold's term for each lane in `out`.
 #[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx2+fma", "x86_64+avx2+fma"))]
-fn multiply(factors: &[NodeId], registers: Registers<'_>, out: &mut [Packed]) {
+pub(super) fn multiply(factors: &[NodeId], registers: Registers<'_>, out: &mut [Packed]) {
     out.copy_from_slice(registers.of(factors[0]));
     for &factor in &factors[1..] {
         out.iter_mut().zip(registers.of(factor)).for_each(|(product, &factor)| *product = times(*product, factor));
@@ -258,13 +258,16 @@ fn counts_again(aggregate: Aggregate, term: Packed) -> bool {
     }
 }
 
-pub(super) fn fold(frame: &mut Frame, run: Run, node: NodeId, fold: &Fold) {
+/// Fills at least these `lanes` of the node's register.
+pub(super) fn fold(frame: &mut Frame, run: Run, node: NodeId, fold: &Fold, lanes: &[usize]) {
     let len = run.lanes.len;
     let aggregate = fold.aggregate.unwrap_or(Aggregate::Sum);
     let rows = rows_to_fold(run, fold);
-    if run.lanes.direction().is_some() && len < 16 && rows * fold.width > 32 {
-        let values: SmallVec<[Packed; 16]> = (0..len).map(|lane| fold_one(frame, run, fold, rows, lane)).collect();
-        return frame.register_mut(node, len).copy_from_slice(&values);
+    let are_few = len < 16 || 2 * lanes.len() < len;
+    if lanes.is_empty() || run.lanes.direction().is_some() && are_few && rows * fold.width > 32 {
+        return lanes
+            .iter()
+            .for_each(|&lane| frame.register_mut(node, len)[lane] = fold_one(frame, run, fold, rows, lane));
     }
     let mut totals = Totals::new(aggregate, len);
     let mut products = vec![Packed::ZERO; if fold.factors.len() > 1 { len } else { 0 }];

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::operands::Operands;
-use super::{Cpu, Lanes, accumulate, lookup, select, spans};
+use super::{Cpu, Lanes, accumulate, arrays, lookup, select, spans};
 use crate::address::{Cell, Direction};
 use crate::functions::{Body, Form, NumericBody, Operand};
 use crate::plan::{Arg, Call, NodeId, Op, Plan, Use};
@@ -75,14 +75,9 @@ impl Hoisted {
     /// The steps that `node` needs, itself included if it is one.
     #[cfg(feature = "opencl")]
     pub fn steps_for(&self, plan: &Plan, node: NodeId) -> Vec<NodeId> {
-        let mut needed = vec![false; plan.nodes.len()];
-        needed[node] = true;
-        for user in (0..=node).rev() {
-            if needed[user] {
-                plan.op(user).args().filter_map(Arg::node).for_each(|used| needed[used] = true);
-            }
-        }
-        self.steps.iter().copied().filter(|&step| needed[step]).collect()
+        let mut needed = crate::plan::needed_by(&plan.nodes, &[node], |_| true);
+        needed.retain(|node| self.steps.binary_search(node).is_ok());
+        needed
     }
 
     pub fn varies(&self, node: NodeId) -> bool {
@@ -157,6 +152,13 @@ impl Frame {
         Registers { values: &self.registers[..node * self.stride], stride: self.stride, len }
     }
 
+    /// The registers that a node may read, and its own.
+    #[inline]
+    pub(super) fn split(&mut self, node: NodeId, len: usize) -> (Registers<'_>, &mut [Packed]) {
+        let (before, rest) = self.registers.split_at_mut(node * self.stride);
+        (Registers { values: before, stride: self.stride, len }, &mut rest[..len])
+    }
+
     /// Runs the plan, after [`load`](Self::load). The root's register may hold blanks and marks.
     #[inline]
     pub fn run(&mut self, cpu: &Cpu, plan: &Plan, hoisted: &Hoisted, lanes: &Lanes) -> &[Packed] {
@@ -205,9 +207,7 @@ impl Frame {
     /// `element` is the place that a surrounding fold has reached.
     pub(super) fn step(&mut self, run: Run, node: NodeId, element: (usize, usize)) {
         let Run { cpu, plan, lanes, .. } = run;
-        let (before, rest) = self.registers.split_at_mut(node * self.stride);
-        let (registers, out) =
-            (Registers { values: before, stride: self.stride, len: lanes.len }, &mut rest[..lanes.len]);
+        let (registers, out) = self.split(node, lanes.len);
         match plan.op(node) {
             Op::Const(value) => out.fill(*value),
             Op::Load(sheet, cell) => lanes.load(cpu.world.book, *sheet, *cell, (0, 0), out),
@@ -229,12 +229,13 @@ impl Frame {
                     .into();
                 }
             }
-            Op::Call(call) => {
+            Op::Call(call) if call.sieve.is_none() && plan.nodes[node].recall.is_none() => {
                 if plain_cases(run, call, registers, out) {
                     Operands::new(run, registers).finish(node, out);
                 }
             }
-            Op::Fold(fold) => accumulate::fold(self, run, node, fold),
+            Op::Call(_) | Op::Fold(_) => arrays::step(self, run, node),
+            Op::Given => {}
             Op::Range(..) | Op::Sheets(..) | Op::Array(_) => out.fill(Packed::PENDING),
         }
     }

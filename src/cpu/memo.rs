@@ -5,9 +5,12 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::Hoisted;
+use super::arrays::Deciding;
+use super::sieve::Tables;
 use super::summaries::{Prefixes, Tree};
 use super::totals_by_key::{Question, TotalsByKey};
-use crate::address::{Area, Direction};
+use crate::address::{Area, Col, Direction};
+use crate::plan::NodeId;
 use crate::rules::aggregate::Aggregate;
 use crate::value::Packed;
 use crate::workbook::FormulaId;
@@ -24,7 +27,12 @@ pub struct Memo {
     pub(super) prefixes: Shared<(Aggregate, Area, Direction), Arc<Mutex<Prefixes>>>,
     /// By the whole strip of the sheet.
     pub(super) trees: Shared<(Aggregate, Area, Direction), Arc<Tree>>,
+    pub(super) tables: Tables,
+    /// What a heavy node has come to in a column.
+    pub(super) results: Shared<(FormulaId, NodeId, Col), Arc<Results>>,
 }
+
+type Results = Mutex<HashMap<Deciding, Packed>>;
 
 pub(super) struct Shared<K, V>(Mutex<HashMap<K, V>>);
 

@@ -4,6 +4,7 @@
 //! then does those. So a cell stays pending only if it reads a pending one, or its plan guessed a shape wrongly.
 
 mod accumulate;
+mod arrays;
 mod frame;
 mod lanes;
 mod lookup;
@@ -11,6 +12,7 @@ mod memo;
 mod operands;
 mod recurrence;
 mod select;
+mod sieve;
 mod spans;
 mod steps;
 mod strip;

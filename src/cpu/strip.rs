@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::frame::Run;
+use super::operands::Operands;
 use super::{CHUNK, Frame, Hoisted, Lanes, Memo};
 use crate::address::{Area, Cell, Direction, Rect};
 use crate::functions::World;
 use crate::plan::{Op, Plan, lane_direction};
+use crate::reference::Computed;
 use crate::value::Packed;
 
 /// Hears of progress, and may stop the work.
@@ -75,6 +78,18 @@ impl Cpu<'_> {
             }
         }
         strips.par_iter().map(|strip| self.strip(plan, strip.on(area.sheet), direction, cost)).sum()
+    }
+
+    /// The values that each cell of a short piece of a column would spill, as far as the plan can give them.
+    pub fn arrays(&self, plan: &Plan, area: Area) -> Vec<(Cell, Computed)> {
+        let lanes = Lanes::along(area.first(), Direction::Down, area.rect.height());
+        let (hoisted, mut frame) = (self.hoist(plan, area.first(), Direction::Down), Frame::new(plan, lanes.len));
+        frame.load(&hoisted);
+        let is_wanted = |&node: &usize| node != plan.root || !matches!(plan.op(node), Op::Call(_));
+        let run = Run { cpu: self, plan, hoisted: &hoisted, lanes: &lanes };
+        hoisted.steps.iter().copied().filter(is_wanted).for_each(|node| frame.step(run, node, (0, 0)));
+        let results = Operands::new(run, frame.before(plan.nodes.len(), lanes.len)).spilled(plan.root, lanes.len);
+        area.cells().zip(results).filter_map(|(cell, result)| Some((cell, result?))).collect()
     }
 
     /// As [`run`](Self::run), for part of one row or column.

@@ -1,6 +1,7 @@
 //! Runs a calculation: finds the stale cells, takes the steps in order, and gives each to a back end.
 
 mod ahead;
+mod apart;
 mod explain;
 mod findings;
 #[cfg_attr(not(feature = "opencl"), path = "offload/absent.rs")]

@@ -23,6 +23,7 @@ use crate::workbook::{BlockId, Source};
 const MAX_ROUNDS: usize = 64;
 /// How often a step that waits for a later one is put off, before the solver fetches what it needs cell by cell.
 const MAX_PASSES: usize = 4;
+pub(super) const AN_ARRAY: Declined = "it is an array formula";
 
 /// One pass over the stale cells. Another follows only if a spill has moved under a formula that was already done.
 pub(super) struct Round<'a> {
@@ -37,7 +38,7 @@ pub(super) struct Round<'a> {
     pub report: &'a mut Report,
     pub ahead: Ahead<'a>,
     /// Cells left to the reference back end, by the reason.
-    declined: BTreeMap<Declined, u64>,
+    pub declined: BTreeMap<Declined, u64>,
 }
 
 impl Engine {
@@ -80,6 +81,8 @@ impl Engine {
             }
             self.formulas_changed();
             let moved: Region = moved.into_iter().inspect(|&area| self.forget(area)).collect();
+            // A spill that is new is a group of its own only in the next graph.
+            let graph = self.graph();
             let is_misled = |group: &Group| {
                 group.precedents.is_reaching
                     || self.is_blocked_spill(group)
@@ -191,7 +194,10 @@ impl<'a> Round<'a> {
     /// Runs steps that are not known to need each other. One that turns out to need a later step joins `waiting`.
     pub fn wave(&mut self, steps: &[&'a Step], waiting: &mut Vec<&'a Step>, may_wait: bool) -> Result<()> {
         let is_fast = self.options.backend != Backend::Reference;
-        let done = if is_fast { self.singles(steps) } else { vec![false; steps.len()] };
+        let mut done = if is_fast { self.singles(steps) } else { vec![false; steps.len()] };
+        if is_fast && may_wait {
+            self.apart(steps, &mut done)?;
+        }
         for (&step, _) in steps.iter().zip(done).filter(|(_, done)| !done) {
             self.meter.check()?;
             let is_reaching = step.groups().iter().any(|&id| self.graph.group(id).precedents.is_reaching);
@@ -225,7 +231,7 @@ impl<'a> Round<'a> {
     pub fn plan_of(&self, group: &Group) -> std::result::Result<&std::sync::Arc<Plan>, Declined> {
         match group.source {
             Source::Formula(formula) => self.engine.plans.get(&self.engine.book, &self.engine.bindings, formula),
-            Source::Block(_) => Err("it is an array formula"),
+            Source::Block(_) => Err(AN_ARRAY),
         }
     }
 
@@ -292,7 +298,7 @@ impl<'a> Round<'a> {
         Some(on_device + on_cpu)
     }
 
-    fn solver(&mut self) -> Solver<'_> {
+    pub fn solver(&mut self) -> Solver<'_> {
         let (stream, now) = (self.engine.world().stream, self.engine.moment.now);
         let Engine { book, bindings, indexes, offload, .. } = &mut *self.engine;
         let matrices = (self.options.backend != Backend::Reference).then_some(&*offload as _);

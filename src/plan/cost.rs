@@ -21,7 +21,7 @@ impl Plan {
         for (node, entry) in self.nodes.iter().enumerate() {
             match &entry.op {
                 _ if self.uses[node] == Use::None || !entry.axes.along(direction) || entry.axes.element => {}
-                Op::Fold(fold) if fold.is_whole_columns() => {}
+                Op::Fold(fold) if fold.is_whole_columns() || fold.is_sifted() => {}
                 Op::Load(..) | Op::Range(..) => transfers += 0.7,
                 Op::Call(call)
                     if call.numbers.is_none()
@@ -36,6 +36,7 @@ impl Plan {
     pub fn node_cost(&self, node: NodeId, cells: Rect) -> f64 {
         let direction = lane_direction(cells);
         let call = match self.op(node) {
+            op if op.sieve().is_some_and(|sieve| !sieve.gates.pairs.is_empty()) => return 300.0,
             Op::Call(call) => call,
             Op::Fold(fold) => {
                 let turn: f64 = fold.body.iter().map(|&node| self.node_cost(node, cells)).sum();

@@ -3,13 +3,14 @@
 use foldhash::HashMap;
 
 use super::lower::Builder;
-use super::{Arg, Fold, NodeId, Op, has_constant_size};
-use crate::address::Direction;
-use crate::formula::{Coord, RelRect, with_stack};
+use super::{Arg, Call, Fold, NodeId, Op, constant_size, needed_by};
+use crate::formula::with_stack;
 use crate::functions::{Body, Form, Function, Param};
 
 /// Sixteen whole columns. The function's body refuses much more.
 const MAX_ELEMENTS: usize = 1 << 24;
+/// A loop in vector code over fewer elements is faster than picking some out.
+const WORTH_SIFTING: usize = 128;
 
 /// The height and width of the ranges met so far, and what each array node has become.
 #[derive(Default)]
@@ -34,16 +35,21 @@ impl Builder<'_> {
         let factors =
             args.iter().map(|&arg| self.element(arg, &mut elements)?.node()).collect::<Option<Vec<NodeId>>>()?;
         let (height, width) = elements.size?;
-        let mut in_body = vec![false; self.nodes.len()];
-        factors.iter().for_each(|&factor| in_body[factor] = true);
-        for node in (0..self.nodes.len()).rev() {
-            in_body[node] &= self.nodes[node].axes.element;
-            if in_body[node] {
-                self.nodes[node].op.args().filter_map(Arg::node).for_each(|used| in_body[used] = true);
-            }
-        }
-        let body = (0..in_body.len()).filter(|&node| in_body[node]).collect();
-        Some(Arg::Value(self.push(Op::Fold(Fold { aggregate, height, width, body, factors }), false)))
+        // A fold within it has elements of its own, but is not one.
+        let body = needed_by(&self.nodes, &factors, |node| node.axes.element);
+        let sieve = self.sieve(function, args, WORTH_SIFTING).filter(|sieve| sieve.beats_folding());
+        Some(Arg::Value(self.push(Op::Fold(Fold { aggregate, height, width, body, factors, sieve }), false)))
+    }
+
+    /// Whether a call with an array among its arguments is the same call for each element.
+    pub(super) fn works_by_element(&self, call: &Call) -> bool {
+        let function = call.function;
+        // A choice that no array decides hands on a whole range, not its elements.
+        let by_element = match function.body {
+            Body::Choose(_) => call.args.first().is_some_and(|&test| self.is_array(test)),
+            _ => (0..call.args.len()).all(|index| function.param(index) == Param::One) && !function.is_toolpak,
+        };
+        by_element && !function.is_array && !function.is_positional && !function.is_reaching
     }
 
     fn element(&mut self, arg: Arg, elements: &mut Elements) -> Option<Arg> {
@@ -58,36 +64,18 @@ impl Builder<'_> {
         }
         let element = match self.nodes[node].op.clone() {
             Op::Range(sheet, range) => {
-                let size = constant_size(range)?;
+                let size = constant_size(range).filter(|(height, width)| height * width <= MAX_ELEMENTS)?;
                 (*elements.size.get_or_insert(size) == size)
                     .then(|| Arg::Value(self.push(Op::Element(sheet, range), false)))?
             }
-            Op::Call(call) => {
-                let function = call.function;
-                // A choice that no array decides hands on a whole range, not its elements.
-                let by_element = match function.body {
-                    Body::Choose(_) => call.args.first().is_some_and(|&test| self.is_array(test)),
-                    _ => (0..call.args.len()).all(|index| function.param(index) == Param::One) && !function.is_toolpak,
-                };
-                if !by_element || function.is_array || function.is_positional || function.is_reaching {
-                    return None;
-                }
+            Op::Call(call) if self.works_by_element(&call) => {
                 let args =
                     call.args.iter().map(|&arg| with_stack(|| self.element(arg, elements))).collect::<Option<_>>()?;
-                self.call(function, args, call.site)
+                self.call(call.function, args, call.site)
             }
             _ => return None,
         };
         elements.done.insert(node, element);
         Some(element)
     }
-}
-
-fn constant_size(range: RelRect) -> Option<(usize, usize)> {
-    let extent = |direction| {
-        let [first, last]: [Coord; 2] = range.ends(direction);
-        has_constant_size(range, direction).then(|| first.from(0).abs_diff(last.from(0)) as usize + 1)
-    };
-    Some((extent(Direction::Down)?, extent(Direction::Across)?))
-        .filter(|(height, width)| height * width <= MAX_ELEMENTS)
 }

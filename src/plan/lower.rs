@@ -2,14 +2,14 @@
 
 use foldhash::HashMap;
 
-use super::{Arg, Axes, Call, Declined, Node, NodeId, Op, Plan, Use};
+use super::{Arg, Axes, Call, Declined, Node, NodeId, Op, Plan, Use, needed_by};
 use crate::address::{Direction, Rect, SheetId};
 use crate::bind::{Bound, Term};
 use crate::formula::{Coord, RelRect, with_stack};
 use crate::functions::math::random::RANDOM_BETWEEN;
-use crate::functions::{Body, Form, Function, Param, logic, operators};
+use crate::functions::{Body, Form, Function, Lookup, Param, logic, operators};
 use crate::value::{ErrorKind, Packed};
-use crate::workbook::{Book, FormulaId};
+use crate::workbook::{Book, FormulaId, Mode};
 
 pub(super) fn plan(book: &Book, formula: FormulaId, bound: &Bound) -> Result<Plan, Declined> {
     if book.settings.precision_as_displayed {
@@ -18,34 +18,19 @@ pub(super) fn plan(book: &Book, formula: FormulaId, bound: &Bound) -> Result<Pla
         // A plan works out a name once, but each use of one draws its own random numbers.
         return Err("it mixes named formulas with the clock or random numbers");
     }
-    let mut builder = Builder {
-        book,
-        bound,
-        nodes: Vec::new(),
-        known: HashMap::default(),
-        names: vec![None; bound.names.len()],
-        variables: Vec::new(),
-        valid: Rect::SHEET,
-    };
+    let mut builder = Builder::new(book, bound, formula);
     let result = builder.term(&bound.root)?;
-    let result = if builder.is_array(result) { builder.call(&operators::FIRST, vec![result], 0) } else { result };
+    // A dynamic array's register is pending where it has more than one value to spill.
+    let shows_first = builder.is_array(result) && book.formula(formula).mode != Mode::Dynamic;
+    let result = if shows_first { builder.call(&operators::FIRST, vec![result], 0) } else { result };
     let root = builder.node_of(result);
-    let mut uses = vec![Use::None; builder.nodes.len()];
-    let mut is_taken_whole = vec![false; builder.nodes.len()];
-    uses[root] = Use::Register;
-    for node in (0..=root).rev() {
-        if uses[node] == Use::None {
-            continue;
-        }
-        for arg in builder.nodes[node].op.args() {
-            if let Some(used) = arg.node() {
-                is_taken_whole[used] |= !matches!(arg, Arg::Value(_));
-                uses[used] = uses[used].max(if arg.register().is_some() { Use::Register } else { Use::Whole });
-            }
-        }
-    }
-    Ok(Plan { formula, nodes: builder.nodes, root, uses, is_taken_whole, valid: builder.valid })
+    let mut plan = builder.finish(root);
+    plan.find_recalls();
+    Ok(plan)
 }
+
+/// The function's body is as fast for arrays with fewer elements.
+const WORTH_SIFTING: usize = 16;
 
 /// What makes two nodes the same.
 #[derive(PartialEq, Eq, Hash)]
@@ -58,6 +43,7 @@ enum Key {
 pub(super) struct Builder<'a> {
     book: &'a Book,
     bound: &'a Bound,
+    formula: FormulaId,
     pub nodes: Vec<Node>,
     known: HashMap<Key, NodeId>,
     /// What each named formula came to. An error marks one that is being lowered.
@@ -75,7 +61,30 @@ fn is_general(function: &Function) -> bool {
     matches!((function.body, function.form), (Body::General(_), Form::Plain))
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    fn new(book: &'a Book, bound: &'a Bound, formula: FormulaId) -> Self {
+        let (nodes, known, variables) = Default::default();
+        Self { book, bound, formula, nodes, known, names: vec![None; bound.names.len()], variables, valid: Rect::SHEET }
+    }
+
+    /// An empty one, for a part of the same formula.
+    pub fn another(&self) -> Self {
+        Self::new(self.book, self.bound, self.formula)
+    }
+
+    pub fn finish(mut self, root: NodeId) -> Plan {
+        let (mut uses, mut is_taken_whole) = (vec![Use::None; self.nodes.len()], vec![false; self.nodes.len()]);
+        uses[root] = Use::Register;
+        for arg in needed_by(&self.nodes, &[root], |_| true).into_iter().flat_map(|node| self.nodes[node].op.args()) {
+            if let Some(used) = arg.node() {
+                is_taken_whole[used] |= !matches!(arg, Arg::Value(_));
+                uses[used] = uses[used].max(if arg.register().is_some() { Use::Register } else { Use::Whole });
+            }
+        }
+        self.nodes.shrink_to_fit();
+        Plan { formula: self.formula, nodes: self.nodes, root, uses, is_taken_whole, valid: self.valid }
+    }
+
     pub fn push(&mut self, op: Op, is_array: bool) -> NodeId {
         let moving = |reference: RelRect| Axes {
             row: reference.moves(Direction::Down),
@@ -101,7 +110,7 @@ impl Builder<'_> {
             Op::Random(_) => (everywhere, None),
             Op::Call(call) if self.is_positional(call) => (everywhere, None),
             Op::Call(call) => (Axes::default(), Some(Key::Call(call.function.name, call.args.clone()))),
-            Op::Array(_) | Op::Fold(_) => (Axes::default(), None),
+            Op::Array(_) | Op::Fold(_) | Op::Given => (Axes::default(), None),
         };
         for used in op.args().filter_map(Arg::node).map(|node| self.nodes[node].axes) {
             axes = Axes {
@@ -114,7 +123,7 @@ impl Builder<'_> {
         let next = self.nodes.len();
         let node = key.map_or(next, |key| *self.known.entry(key).or_insert(next));
         if node == next {
-            self.nodes.push(Node { op, axes, is_array });
+            self.nodes.push(Node { op, axes, is_array, recall: None });
         }
         node
     }
@@ -126,7 +135,7 @@ impl Builder<'_> {
                 && call.args.iter().any(|arg| *arg != Arg::Missing))
     }
 
-    fn constant(&mut self, value: impl Into<Packed>) -> Arg {
+    pub fn constant(&mut self, value: impl Into<Packed>) -> Arg {
         Arg::Value(self.push(Op::Const(value.into()), false))
     }
 
@@ -138,8 +147,34 @@ impl Builder<'_> {
         arg.node().is_some_and(|node| self.nodes[node].is_array)
     }
 
-    fn number(&self, arg: Arg) -> Option<f64> {
-        if let Op::Const(value) = self.nodes[arg.node()?].op { value.as_number() } else { None }
+    pub fn literal(&self, arg: Arg) -> Option<Packed> {
+        if let Op::Const(value) = self.nodes[arg.node()?].op { Some(value) } else { None }
+    }
+
+    pub fn number(&self, arg: Arg) -> Option<f64> {
+        self.literal(arg)?.as_number()
+    }
+
+    /// Whether an argument is empty, or a literal zero.
+    pub fn is_zero(&self, arg: Arg) -> bool {
+        arg == Arg::Missing || self.number(arg) == Some(0.0)
+    }
+
+    /// Whether a function that usually gives one value is asked here for a whole row or column of them.
+    fn gives_line(&self, function: &Function, args: &[Arg]) -> bool {
+        let extends = |arg: Arg, direction| match arg.node().map(|node| &self.nodes[node].op) {
+            Some(Op::Range(_, range)) => range.ends(direction)[0] != range.ends(direction)[1],
+            _ => self.is_array(arg),
+        };
+        match (function.form, args) {
+            (Form::Row, &[range]) => extends(range, Direction::Down),
+            (Form::Column, &[range]) => extends(range, Direction::Across),
+            (Form::Lookup(Lookup::Index), &[table, row, ref rest @ ..]) => {
+                self.is_zero(row) && extends(table, Direction::Down)
+                    || rest.first().is_some_and(|&col| self.is_zero(col)) && extends(table, Direction::Across)
+            }
+            _ => false,
+        }
     }
 
     fn term(&mut self, term: &Term) -> Result<Arg, Declined> {
@@ -265,7 +300,8 @@ impl Builder<'_> {
         let is_chooser = matches!(function.body, Body::Choose(_));
         let wants_registers = is_chooser || matches!(function.form, Form::Aggregate(_) | Form::And | Form::Or);
         let is_alone = args.len() == 1 && matches!(function.form, Form::Aggregate(_));
-        let (mut is_array, mut is_reference) = (function.is_array, function.is_reference && !is_chooser);
+        let mut is_array = function.is_array || self.gives_line(function, &args);
+        let mut is_reference = function.is_reference && !is_chooser;
         for (index, arg) in args.iter_mut().enumerate() {
             let is_one = function.param(index) == Param::One;
             is_array |= self.is_array(*arg) && (is_one || is_chooser);
@@ -286,7 +322,8 @@ impl Builder<'_> {
             is_reference |= is_chooser && matches!(arg, Arg::Cell(_));
         }
         let numbers = self.numbers(function, &args);
-        let node = self.push(Op::Call(Call { function, args, numbers, site }), is_array);
+        let sieve = self.sieve(function, &args, WORTH_SIFTING);
+        let node = self.push(Op::Call(Call { function, args, numbers, site, sieve }), is_array);
         match (is_array, is_reference) {
             (true, _) => Arg::Whole(node),
             (_, true) => Arg::Cell(node),

@@ -2,14 +2,20 @@
 
 mod cost;
 mod fold;
+mod gates;
 mod lower;
 mod ranges;
+mod recall;
 mod searches;
+mod sieve;
 
 use std::sync::{Arc, OnceLock};
 
-pub use ranges::{IN_ORDER_LIMIT, Shape, has_constant_size};
-pub use searches::{Cells, Criteria, Search, Wanted, size_of};
+pub use gates::Threshold;
+use ranges::constant_size;
+pub use ranges::{Cells, IN_ORDER_LIMIT, Shape, has_constant_size, size_of};
+pub use searches::{Criteria, Search, Wanted};
+pub use sieve::{Ignored, Leaf, Purpose, Sieve};
 
 use crate::address::{Direction, Rect, Row, SheetId};
 use crate::bind::Bindings;
@@ -85,6 +91,8 @@ pub enum Op {
     /// The cell of a range that the surrounding [`Fold`] has reached.
     Element(SheetId, RelRect),
     Fold(Fold),
+    /// In the body of a [`Sieve`]: a register that is filled from outside.
+    Given,
 }
 
 #[derive(Clone, Debug)]
@@ -94,6 +102,7 @@ pub struct Call {
     /// For a numeric function whose arguments are all values: a node for each parameter, defaults included.
     pub numbers: Option<Vec<NodeId>>,
     pub site: u32,
+    pub sieve: Option<Arc<Sieve>>,
 }
 
 /// An aggregate of an array expression, as a loop that builds no array.
@@ -107,12 +116,19 @@ pub struct Fold {
     pub body: Vec<NodeId>,
     /// What is multiplied and then aggregated.
     pub factors: Vec<NodeId>,
+    pub sieve: Option<Arc<Sieve>>,
 }
 
 impl Fold {
     /// Then most of its elements are likely to be blank.
     pub fn is_whole_columns(&self) -> bool {
         self.height == Row::COUNT as usize
+    }
+
+    /// Then each of a column of cells visits only the few elements that its key picks.
+    #[cfg(feature = "opencl")]
+    pub fn is_sifted(&self) -> bool {
+        self.sieve.as_ref().is_some_and(|sieve| !sieve.gates.pairs.is_empty())
     }
 }
 
@@ -122,6 +138,8 @@ pub struct Node {
     pub axes: Axes,
     /// It is known to stand for more than one value.
     is_array: bool,
+    /// For a heavy node: the registers that decide its value, all down a column.
+    pub recall: Option<Box<[NodeId]>>,
 }
 
 impl Op {
@@ -132,7 +150,8 @@ impl Op {
             Self::Fold(fold) => (&[], &fold.factors),
             _ => (&[], &[]),
         };
-        args.iter().copied().chain(values.iter().map(|&node| Arg::Value(node)))
+        let sifted = self.sieve().into_iter().flat_map(|sieve| sieve.settings.iter().chain(&sieve.inputs));
+        args.iter().copied().chain(values.iter().chain(sifted.map(|pair| &pair.1)).map(|&node| Arg::Value(node)))
     }
 
     /// The cells that it names itself.
@@ -147,11 +166,33 @@ impl Op {
             | Self::Array(_)
             | Self::Coordinate(..)
             | Self::Random(_)
+            | Self::Given
             | Self::Call(_)
             | Self::Fold(_) => None,
         };
         named.into_iter().flat_map(|(sheets, cells)| sheets.iter().map(move |&sheet| (sheet, cells)))
     }
+
+    #[inline]
+    pub fn sieve(&self) -> Option<&Sieve> {
+        match self {
+            Self::Call(Call { sieve, .. }) | Self::Fold(Fold { sieve, .. }) => sieve.as_deref(),
+            _ => None,
+        }
+    }
+}
+
+/// In order, the nodes of `wanted` and those that they use, directly or not. The walk stops where `follow` fails.
+pub fn needed_by(nodes: &[Node], wanted: &[NodeId], follow: impl Fn(&Node) -> bool) -> Vec<NodeId> {
+    let mut needed = vec![false; nodes.len()];
+    wanted.iter().for_each(|&node| needed[node] = true);
+    for node in (0..nodes.len()).rev() {
+        needed[node] &= follow(&nodes[node]);
+        if needed[node] {
+            nodes[node].op.args().filter_map(Arg::node).for_each(|used| needed[used] = true);
+        }
+    }
+    (0..nodes.len()).filter(|&node| needed[node]).collect()
 }
 
 /// One formula, for any of the cells that hold it.

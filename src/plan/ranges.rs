@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::address::Direction;
+use crate::address::{Direction, SheetId};
 use crate::formula::{Coord, RelRect};
 
 /// Up to this many cells, a moving range is added from left to right as Excel does. Past it that would be quadratic,
@@ -47,4 +47,19 @@ impl fmt::Display for Shape {
 pub fn has_constant_size(reference: RelRect, direction: Direction) -> bool {
     let [first, last] = reference.ends(direction);
     first.is_relative() == last.is_relative()
+}
+
+/// A plain reference that has the same size in every cell.
+pub type Cells = (SheetId, RelRect);
+
+/// Height and width.
+pub fn size_of((_, range): Cells) -> (usize, usize) {
+    let extent = |[first, last]: [Coord; 2]| first.from(0).abs_diff(last.from(0)) as usize + 1;
+    (extent(range.rows), extent(range.cols))
+}
+
+/// The height and width of a range, if they are the same in every cell.
+pub(super) fn constant_size(range: RelRect) -> Option<(usize, usize)> {
+    let is_constant = has_constant_size(range, Direction::Down) && has_constant_size(range, Direction::Across);
+    is_constant.then(|| size_of((SheetId(0), range)))
 }

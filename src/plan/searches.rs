@@ -1,17 +1,13 @@
 //! The lookups and criteria that vector code and kernels can do, taken apart once for both.
 
-use super::{Arg, Call, NodeId, Op, Plan, has_constant_size};
-use crate::address::{Direction, Pos, SheetId};
-use crate::formula::RelRect;
+use super::{Arg, Call, Cells, NodeId, Op, Plan, constant_size, size_of};
+use crate::address::{Direction, Pos};
 use crate::functions::{Conditional, Form, Lookup, operators};
 use crate::rules::aggregate::Aggregate;
 use crate::rules::compare::Comparison;
 use crate::rules::criteria::Criterion;
 use crate::value::{Packed, Unpacked, ValueRef};
 use crate::workbook::Book;
-
-/// A plain reference that has the same size in every cell.
-pub type Cells = (SheetId, RelRect);
 
 /// A search of one row or column, and what to give for the place found.
 pub struct Search {
@@ -56,18 +52,10 @@ fn value(arg: Option<&Arg>) -> Option<NodeId> {
     if let Some(Arg::Value(node)) = arg { Some(*node) } else { None }
 }
 
-/// Height and width.
-pub fn size_of((_, range): Cells) -> (usize, usize) {
-    let extent = |[first, last]: [crate::formula::Coord; 2]| first.from(0).abs_diff(last.from(0)) as usize + 1;
-    (extent(range.rows), extent(range.cols))
-}
-
 impl Plan {
     /// An argument that is a plain reference of constant size.
     pub fn cells(&self, arg: Option<&Arg>) -> Option<Cells> {
-        self.reference(*arg?).filter(|(_, range)| {
-            has_constant_size(*range, Direction::Down) && has_constant_size(*range, Direction::Across)
-        })
+        self.reference(*arg?).filter(|(_, range)| constant_size(*range).is_some())
     }
 
     pub fn search(&self, kind: Lookup, call: &Call) -> Option<Search> {

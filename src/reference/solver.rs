@@ -1,6 +1,7 @@
 //! Settles pending cells one at a time, in whatever order their reads turn out to need, with an explicit stack.
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::computed::{Computed, as_stored};
 use super::element::element;
@@ -95,6 +96,14 @@ impl Solver<'_> {
         Ok(())
     }
 
+    /// Calculates on all cores some formulas that are not known to read each other. One that waits for a cell, or
+    /// cannot be calculated, stays pending.
+    pub fn settle_apart(&mut self, cells: &[Cell]) {
+        let compute = |&cell: &Cell| Some((cell, self.compute(cell, StandIns::None, true).0.ok()?));
+        let results: Vec<(Cell, Computed)> = cells.par_iter().filter_map(compute).collect();
+        results.into_iter().for_each(|(cell, result)| self.store(cell, result));
+    }
+
     /// The pending cells that the formula of `cell` waits for first, if any.
     pub fn needs(&self, cell: Cell) -> Option<Area> {
         match self.compute(self.area_of(cell).first(), StandIns::None, true).0 {
@@ -151,6 +160,7 @@ impl Solver<'_> {
         let Some(formula) = book.source(cell).and_then(|source| book.formula_of(source)) else {
             return (Err(Blocked::Unsupported("a data table is part of a circular reference".into())), false);
         };
+        let unspilled = book.unspilled(Source::Formula(formula)).map(BlockKind::Spill);
         let bound = self.bindings.get(book, formula);
         let indexes = self.indexes.as_deref().filter(|_| indexed);
         let world = World {
@@ -171,7 +181,7 @@ impl Solver<'_> {
         } else {
             evaluate(&cx, &scope, &bound.root)
         };
-        let result = Computed::of(&cx, &operand, block.map(|block| block.kind));
+        let result = Computed::of(&cx, &operand, block.map(|block| block.kind).or(unspilled));
         let guessed = cx.has_guessed();
         (cx.finish(result), guessed)
     }
@@ -186,7 +196,9 @@ impl Solver<'_> {
         self.ledger.give_up(self.book, area, reason);
     }
 
-    fn store(&mut self, cell: Cell, mut result: Computed) {
+    /// Puts a formula's result in its cells. A spill takes the room that it needs, if it can.
+    pub fn store(&mut self, cell: Cell, mut result: Computed) {
+        let is_first_spill = matches!(result, Computed::Many(_)) && self.book.ready_spill(cell);
         match (self.book.block_at(cell), &result) {
             (None, Computed::One(value)) => {
                 self.ledger.calculated += 1;
@@ -198,6 +210,8 @@ impl Solver<'_> {
                     Rect::sized(cell.pos, height, width).filter(|&rect| self.has_room(id, rect.on(cell.sheet)));
                 if extent.is_none() {
                     result = Computed::One(ErrorKind::Spill.into());
+                    // It has left its group, though it has gone nowhere.
+                    self.ledger.moved.extend(is_first_spill.then(|| cell.area()));
                 }
                 self.resize(id, self.area_of(cell), extent.unwrap_or(Rect::cell(cell.pos)));
             }

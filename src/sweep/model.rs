@@ -30,6 +30,10 @@ pub struct Model {
 impl Model {
     pub fn new(engine: &Engine, inputs: &[Cell], outputs: &[Cell], options: &Options) -> Result<Self> {
         let (start, mut base) = (Instant::now(), engine.fork());
+        // A scenario may spill where the workbook does not.
+        if base.book.ready_spills() {
+            base.formulas_changed();
+        }
         for (index, &input) in inputs.iter().enumerate() {
             let (label, value) = (base.book.label(input.area()), base.book.get(input));
             if inputs[..index].contains(&input) {

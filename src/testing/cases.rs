@@ -46,16 +46,15 @@ fn constant(text: &str) -> Array {
 /// Puts `=formula` or `{=formula}` into `rect`.
 pub fn enter(book: &mut Book, sheet: SheetId, rect: Rect, text: &str) {
     let (area, spilling) = (rect.on(sheet), text.strip_prefix("{=").and_then(|text| text.strip_suffix('}')));
-    let mode = if spilling.is_some() { Mode::Array } else { Mode::Plain };
+    let mode = match spilling {
+        None => Mode::Plain,
+        Some(_) if rect.is_cell() => Mode::Dynamic,
+        Some(_) => Mode::Array,
+    };
     let id = book.add_formula(Formula::parse(spilling.unwrap_or(text), area.first(), mode, &book.limits));
     match mode {
-        Mode::Plain => book.set_source(area, Some(Source::Formula(id))),
-        Mode::Array => {
-            book.add_block(Block {
-                area,
-                kind: if rect.is_cell() { BlockKind::Spill(id) } else { BlockKind::Array(id) },
-            });
-        }
+        Mode::Plain | Mode::Dynamic => book.set_source(area, Some(Source::Formula(id))),
+        Mode::Array => _ = book.add_block(Block { area, kind: BlockKind::Array(id) }),
     }
 }
 

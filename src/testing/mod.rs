@@ -8,6 +8,7 @@ mod devices;
 mod edits;
 mod filled;
 mod generate;
+mod idioms;
 mod properties;
 pub mod run;
 mod sweeps;

@@ -1,9 +1,10 @@
 //! Changes to what a workbook's cells hold. These keep values, sources and blocks consistent with each other.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use super::{Block, BlockId, Book, Formula, FormulaId, Source};
+use super::{Block, BlockId, BlockKind, Book, Formula, FormulaId, Mode, Source};
 use crate::address::{Area, Cell, Rect};
 use crate::value::Packed;
 
@@ -45,6 +46,34 @@ impl Book {
         id
     }
 
+    /// The formula of a cell that may spill, but has no block yet.
+    pub fn unspilled(&self, source: Source) -> Option<FormulaId> {
+        let Source::Formula(id) = source else { return None };
+        (self.formula(id).mode == Mode::Dynamic).then_some(id)
+    }
+
+    /// Gives a cell that may spill its block, and says whether it lacked one.
+    pub fn ready_spill(&mut self, cell: Cell) -> bool {
+        let formula = self.source(cell).and_then(|source| self.unspilled(source));
+        formula.map(|id| self.add_block(Block { area: cell.area(), kind: BlockKind::Spill(id) })).is_some()
+    }
+
+    /// The same for all such cells.
+    pub fn ready_spills(&mut self) -> bool {
+        let mut any = false;
+        for (sheet, col) in self.formula_areas().map(|area| (area.sheet, area.rect.left)).collect::<BTreeSet<_>>() {
+            // From the top down, because a change in the middle of a column is slow.
+            for run in std::mem::take(&mut self.sheet_mut(sheet).column_mut(col).sources).all() {
+                let area = Rect { top: run.top, bottom: run.bottom, left: col, right: col }.on(sheet);
+                self.sheet_mut(sheet).column_mut(col).sources.set(run.top, run.bottom, Some(run.value));
+                if self.unspilled(run.value).is_some() {
+                    area.cells().for_each(|cell| any |= self.ready_spill(cell));
+                }
+            }
+        }
+        any
+    }
+
     /// Removes the block that holds `cell`, if there is one. Its values stay, as constants.
     pub fn remove_block(&mut self, cell: Cell) {
         if let Some(Source::Block(id)) = self.source(cell)
@@ -65,7 +94,12 @@ impl Book {
         let Some(Some(block)) = self.blocks.get_mut(id.0 as usize) else { return };
         let (old, new) = (block.area, rect.on(block.area.sheet));
         block.area = new;
-        self.empty(old);
+        self.sheet(old.sheet).fill(old.rect, Packed::BLANK);
+        self.mark_edited(old);
+        // Only what it leaves is taken out, as that moves all the runs below.
+        if !new.rect.covers(old.rect) {
+            self.set_source(old, None);
+        }
         self.set_source(new, Some(Source::Block(id)));
         self.mark_edited(new);
     }

@@ -43,8 +43,10 @@ pub enum Source {
 pub enum Mode {
     /// Takes the cell in its own row or column: implicit intersection.
     Plain,
-    /// Works on every cell: array formulas, legacy and dynamic.
+    /// Works on every cell, as a legacy array formula does.
     Array,
+    /// The same, but a result of several values spills. Until it does, a cell needs no [`Block`] of its own.
+    Dynamic,
 }
 
 /// One distinct formula of a sheet, however many cells hold it.

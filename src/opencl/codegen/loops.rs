@@ -54,6 +54,9 @@ impl Writer<'_> {
 
     /// The statements, and then the value.
     pub fn fold(&mut self, fold: &Fold) -> Option<(String, String)> {
+        if self.place != Place::Scenarios && fold.is_sifted() {
+            return None;
+        }
         self.include("aggregate.cl");
         let body: Vec<String> = fold.body.iter().map(|&node| self.statement(node)).collect::<Option<_>>()?;
         let element = |&node: &NodeId| {

@@ -121,13 +121,11 @@ impl Rows {
                 Holds::Own(formula)
             }
             (FormulaKind::Array, _) => {
-                let formula = self.recognise(place, xml.content, own, Mode::Array);
-                let rect = extent(xml, pos).unwrap_or(Rect::cell(pos));
-                if context.metadata.is_dynamic(cell.cell_metadata) {
-                    self.formulas.blocks.push((rect, BlockKind::Spill(formula)));
-                } else if !rect.is_cell() {
-                    self.formulas.blocks.push((rect, BlockKind::Array(formula)));
-                }
+                let is_dynamic = context.metadata.is_dynamic(cell.cell_metadata);
+                let (mode, kind): (_, fn(_) -> _) =
+                    if is_dynamic { (Mode::Dynamic, BlockKind::Spill) } else { (Mode::Array, BlockKind::Array) };
+                let formula = self.recognise(place, xml.content, own, mode);
+                self.formulas.blocks.extend(extent(xml, pos).filter(|rect| !rect.is_cell()).zip(Some(kind(formula))));
                 Holds::Own(formula)
             }
         };
