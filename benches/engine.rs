@@ -23,7 +23,7 @@ fn data(rows: usize) -> Workbook {
 }
 
 /// One formula filled down column C, with `{n}` for the last row.
-const LOOPS: [(&str, &str); 19] = [
+const LOOPS: [(&str, &str); 24] = [
     ("arithmetic", "=(A2*B2+A2)/(1+B2)"),
     ("choice", "=IF(A2>B2,A2-B2,\"\")"),
     ("exp and ln", "=EXP(-LN(A2))"),
@@ -42,6 +42,11 @@ const LOOPS: [(&str, &str); 19] = [
     ("joined inequality", "=SUMIF(A:A,\">\"&A2,B:B)"),
     ("mixed criteria", "=COUNTIFS(K:K,K2,A:A,\"<=\"&A2)"),
     ("rank", "=RANK(A2,$A$2:$A${n})"),
+    ("rank in a group", "=SUMPRODUCT(($K$2:$K${n}=K2)*($A$2:$A${n}>A2))+1"),
+    ("greatest by key", "=MAX(IF(L:L=L2,A:A))"),
+    ("growing product", "=SUMPRODUCT(A$2:A2,B$2:B2)"),
+    ("match on two keys", "=INDEX(A:A,MATCH(1,(L:L=L2)*(K:K=K2),0))"),
+    ("filter by key", "=SUM(FILTER(A:A,L:L=L2))"),
     ("text", "=LEFT(L2,3)&K2"),
 ];
 

@@ -114,7 +114,9 @@ fn variable_name(name: &str) -> String {
 fn declaration(expr: &Expr) -> Option<(String, bool)> {
     match expr {
         Expr::Name(_, name) => Some((variable_name(name), name.starts_with("_xlop."))),
-        Expr::Table(TableRef { table: None, columns: Some((name, _)), .. }) => Some((variable_name(name), true)),
+        Expr::Table(reference) if reference.table.is_none() => {
+            Some((variable_name(&reference.columns.as_ref()?.0), true))
+        }
         _ => None,
     }
 }

@@ -9,12 +9,17 @@ mod term;
 
 use std::sync::{Arc, OnceLock};
 
+use rayon::prelude::*;
+
 pub use binder::{bind_text, works_on_arrays};
 pub use precedents::Precedents;
 pub use term::{Bound, LambdaTerm, Term};
 
 use crate::functions::CustomFunction;
 use crate::workbook::{Book, FormulaId};
+
+/// Binding or planning this many distinct formulas repays waking other threads.
+pub const MANY_FORMULAS: usize = 1024;
 
 /// The bound form of each formula of a workbook, made when it is first wanted.
 #[derive(Clone, Default)]
@@ -24,9 +29,13 @@ pub struct Bindings {
 }
 
 impl Bindings {
-    /// Makes room for the formulas that `book` has gained.
+    /// Makes room for the formulas that `book` has gained. If they are many, it binds them on all cores.
     pub fn extend_to(&mut self, book: &Book) {
+        let gained = self.formulas.len() as u32..book.formulas().len() as u32;
         self.formulas.resize_with(book.formulas().len(), OnceLock::new);
+        if gained.len() >= MANY_FORMULAS {
+            gained.into_par_iter().for_each(|id| _ = self.get(book, FormulaId(id)));
+        }
     }
 
     /// For when a sheet, name or function has been added.

@@ -22,6 +22,7 @@ impl Precedents {
         let mut precedents = Self::default();
         names.iter().chain([root]).for_each(|term| precedents.visit(term));
         precedents.refs.dedup();
+        precedents.refs.shrink_to_fit();
         precedents
     }
 

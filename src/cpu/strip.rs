@@ -94,6 +94,12 @@ impl Cpu<'_> {
 
     /// As [`run`](Self::run), for part of one row or column.
     pub fn strip(&self, plan: &Plan, area: Area, direction: Direction, cost: f64) -> u64 {
+        self.pieces(plan, area, &[area.rect], direction, cost)
+    }
+
+    /// The same, but only the cells of `pieces`, which are in order, take results. Whatever breaks the line between
+    /// them is run over.
+    pub fn pieces(&self, plan: &Plan, area: Area, pieces: &[Rect], direction: Direction, cost: f64) -> u64 {
         let hoisted = self.hoist(plan, area.first(), direction);
         let (len, all) = (area.rect.extent(direction), Lanes::along(area.first(), direction, 0));
         // Heavy lanes get shorter chunks, so that every thread has some.
@@ -111,7 +117,12 @@ impl Cpu<'_> {
             for start in (start..end).step_by(chunk).take_while(|_| !self.watch.is_cancelled()) {
                 let lanes = Lanes::along(all.cell(start), direction, chunk.min(end - start));
                 let results = frame.run(self, plan, &hoisted, &lanes);
-                settled += self.world.book.sheet(area.sheet).settle(lanes.rect(), results);
+                let (rect, top) = (lanes.rect(), lanes.rect().span(direction).0);
+                let reached = &pieces[pieces.partition_point(|piece| piece.span(direction).1 < top)..];
+                for piece in reached.iter().map_while(|piece| piece.intersect(rect)) {
+                    let results = &results[(piece.span(direction).0 - top) as usize..][..piece.extent(direction)];
+                    settled += self.world.book.sheet(area.sheet).settle(piece, results);
+                }
             }
             self.watch.advance(settled);
             settled

@@ -4,6 +4,7 @@ mod ahead;
 mod apart;
 mod explain;
 mod findings;
+mod jobs;
 #[cfg_attr(not(feature = "opencl"), path = "offload/absent.rs")]
 mod offload;
 mod options;

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::ahead::Ahead;
+use super::jobs::Job;
 use super::{Backend, Engine, Meter, Options, Report};
 use crate::address::{Area, Direction, Rect};
 use crate::bind::Term;
@@ -137,6 +138,10 @@ impl<'a> Round<'a> {
         let graph = self.graph;
         if self.options.backend != Backend::Reference {
             let engine = &mut *self.engine;
+            let stale = graph.groups().iter().zip(&self.parts).filter(|(_, parts)| !parts.is_empty());
+            let formulas =
+                stale.filter_map(|(group, _)| if let Source::Formula(id) = group.source { Some(id) } else { None });
+            engine.plans.make_all(&engine.book, &engine.bindings, formulas);
             let (book, bindings, plans) = (&engine.book, &engine.bindings, &engine.plans);
             let groups = graph.groups().iter().zip(&self.parts).filter(|(_, parts)| !parts.is_empty());
             let work = groups.filter_map(|(group, parts)| {
@@ -253,27 +258,31 @@ impl<'a> Round<'a> {
                     {
                         match self.offload(&plan, area, area.rect) {
                             Some(count) => left[index] -= count,
-                            None => jobs.push((index, plan.clone(), area)),
+                            None => jobs.push(Job { step: index, plan: plan.clone(), area }),
                         }
                     }
                 }
             }
         }
         let cpu = Cpu { world: self.engine.world(), memo: &self.memo, watch: &self.meter };
-        let run = |(index, plan, area): &(usize, std::sync::Arc<Plan>, Area)| (*index, cpu.run(plan, *area));
-        let cost = || {
-            jobs.iter()
-                .map(|(_, plan, area)| 1000.0 + plan.cost(area.rect) * area.rect.cell_count() as f64)
-                .sum::<f64>()
+        let batches: Vec<&[Job]> = jobs.chunk_by(Job::is_continued_by).collect();
+        let cost = |batch: &&[Job]| {
+            let cells: u64 = batch.iter().map(|job| job.area.rect.cell_count()).sum();
+            1000.0 + batch[0].plan.cost(batch[0].area.rect) * cells as f64
         };
-        let counts: Vec<(usize, u64)> = if jobs.len() > 1 && cost() > 300_000.0 {
-            jobs.par_iter().map(run).collect()
-        } else {
-            jobs.iter().map(run).collect()
-        };
-        for (index, count) in counts {
-            left[index] -= count;
+        let run = |batch: &&[Job]| Job::run_all(batch, &cpu);
+        let counts: Vec<u64> =
+            if batches.len() > 300 || batches.len() > 1 && batches.iter().map(cost).sum::<f64>() > 3e5 {
+                batches.par_iter().map(run).collect()
+            } else {
+                batches.iter().map(run).collect()
+            };
+        for (batch, count) in batches.into_iter().zip(counts) {
             self.report.cells.cpu += count;
+            // If any cell is left, all the steps are looked through for it.
+            if count == batch.iter().map(|job| job.area.rect.cell_count()).sum() {
+                batch.iter().for_each(|job| left[job.step] -= job.area.rect.cell_count());
+            }
         }
         left.into_iter().map(|left| left == 0).collect()
     }

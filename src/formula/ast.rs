@@ -13,7 +13,7 @@ pub enum Expr {
     Ref(Prefix, RelRect),
     /// A defined name, a table, a variable, or a function that is not called.
     Name(Prefix, String),
-    Table(TableRef),
+    Table(Box<TableRef>),
     Unary(UnaryOp, Box<Expr>),
     /// Operators applied from left to right, each to the result so far.
     Chain(Box<Expr>, Vec<(BinaryOp, Expr)>),

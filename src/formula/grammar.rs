@@ -95,7 +95,9 @@ const OPERATORS: [(&str, BinaryOp, u8); 12] = [
     ("^", BinaryOp::Power, 4),
 ];
 
-fn chain(first: Expr, rest: Vec<(BinaryOp, Expr)>) -> Expr {
+fn chain(first: Expr, mut rest: Vec<(BinaryOp, Expr)>) -> Expr {
+    // A sheet may have a distinct formula in every cell.
+    rest.shrink_to_fit();
     if rest.is_empty() { first } else { Expr::Chain(Box::new(first), rest) }
 }
 
@@ -215,7 +217,8 @@ impl<'a> Grammar<'a> {
         loop {
             if self.rest.starts_with('(') && !matches!(expr, Expr::Literal(_) | Expr::Array(_)) {
                 self.descend()?;
-                let args = with_stack(|| self.arguments(&expr))?;
+                let mut args = with_stack(|| self.arguments(&expr))?;
+                args.shrink_to_fit();
                 expr = Expr::Call(Box::new(expr), args);
             } else if self.token(char('#')).is_some() {
                 self.descend()?;
@@ -308,7 +311,7 @@ impl<'a> Grammar<'a> {
                 return self.fail("this is not a table reference");
             };
             self.marks.extend(at.map(|at| Mark::ThisRow(at..self.text.offset(self.rest))));
-            return Ok(Expr::Table(TableRef { prefix, table: name.map(str::to_owned), rows, columns }));
+            return Ok(Expr::Table(Box::new(TableRef { prefix, table: name.map(str::to_owned), rows, columns })));
         }
         let Some(name) = name else { return self.fail("expected a value, a reference or a function") };
         let bytes = start..self.offset();

@@ -7,7 +7,8 @@ use crate::numeric::{Checked, Real};
 use crate::rules::coerce::fitting_text;
 use crate::rules::compare::{Comparison, compare_values};
 use crate::rules::digits::snap;
-use crate::value::ErrorKind;
+use crate::rules::number_text::push_number;
+use crate::value::{ErrorKind, Value};
 
 pub static ADD: Function = numeric!("add", |a, b| sum(a + b, b)).fit_for_fp32();
 pub static SUBTRACT: Function = numeric!("subtract", |a, b| sum(a - b, b)).fit_for_fp32();
@@ -65,9 +66,14 @@ fn sum<R: Real>(total: R, operand: R) -> Checked<R> {
 }
 
 fn join(call: &Call) -> Outcome {
-    let mut joined = String::new();
+    let mut joined = String::with_capacity(64);
     for index in 0..call.args.len() {
-        joined = fitting_text(joined + &call.text(index)?)?;
+        match call.arg(index) {
+            Operand::Value(Value::Text(text)) => joined.push_str(text),
+            Operand::Value(Value::Number(number)) => push_number(*number, &mut joined),
+            _ => joined.push_str(&call.text(index)?),
+        }
+        joined = fitting_text(joined)?;
     }
     Ok(joined.into())
 }

@@ -38,7 +38,7 @@ impl Builder<'_> {
         // A fold within it has elements of its own, but is not one.
         let body = needed_by(&self.nodes, &factors, |node| node.axes.element);
         let sieve = self.sieve(function, args, WORTH_SIFTING).filter(|sieve| sieve.beats_folding());
-        Some(Arg::Value(self.push(Op::Fold(Fold { aggregate, height, width, body, factors, sieve }), false)))
+        Some(Arg::Value(self.push(Op::Fold(Box::new(Fold { aggregate, height, width, body, factors, sieve })), false)))
     }
 
     /// Whether a call with an array among its arguments is the same call for each element.

@@ -198,9 +198,16 @@ impl<'a> Builder<'a> {
                 }
                 Term::Chain(first, links) => {
                     let mut left = self.term(first)?;
-                    for (function, right) in links {
-                        let right = self.term(right)?;
-                        left = self.call(function, vec![left, right], 0);
+                    // A run of `&` on single values is one call, which builds no text on the way.
+                    for run in links.chunk_by(|a, b| is(a.0, &operators::JOIN) && is(b.0, &operators::JOIN)) {
+                        let mut args = Vec::with_capacity(run.len() + 1);
+                        args.push(left);
+                        run.iter().try_for_each(|link| self.term(&link.1).map(|right| args.push(right)))?;
+                        left = if args.iter().any(|&arg| self.is_array(arg)) {
+                            args[1..].iter().fold(left, |left, &right| self.call(run[0].0, vec![left, right], 0))
+                        } else {
+                            self.call(run[0].0, args, 0)
+                        };
                     }
                     left
                 }

@@ -11,6 +11,8 @@ mod sieve;
 
 use std::sync::{Arc, OnceLock};
 
+use rayon::prelude::*;
+
 pub use gates::Threshold;
 use ranges::constant_size;
 pub use ranges::{Cells, IN_ORDER_LIMIT, Shape, has_constant_size, size_of};
@@ -18,7 +20,7 @@ pub use searches::{Criteria, Search, Wanted};
 pub use sieve::{Ignored, Leaf, Purpose, Sieve};
 
 use crate::address::{Direction, Rect, Row, SheetId};
-use crate::bind::Bindings;
+use crate::bind::{Bindings, MANY_FORMULAS};
 use crate::formula::{Coord, RelRect};
 use crate::functions::{Function, SeriesForm};
 use crate::rules::aggregate::Aggregate;
@@ -90,7 +92,7 @@ pub enum Op {
     Call(Call),
     /// The cell of a range that the surrounding [`Fold`] has reached.
     Element(SheetId, RelRect),
-    Fold(Fold),
+    Fold(Box<Fold>),
     /// In the body of a [`Sieve`]: a register that is filled from outside.
     Given,
 }
@@ -176,7 +178,8 @@ impl Op {
     #[inline]
     pub fn sieve(&self) -> Option<&Sieve> {
         match self {
-            Self::Call(Call { sieve, .. }) | Self::Fold(Fold { sieve, .. }) => sieve.as_deref(),
+            Self::Call(call) => call.sieve.as_deref(),
+            Self::Fold(fold) => fold.sieve.as_deref(),
             _ => None,
         }
     }
@@ -281,6 +284,15 @@ impl Plans {
     /// Makes room for the formulas that `book` has gained.
     pub fn extend_to(&mut self, book: &Book) {
         self.0.resize_with(book.formulas().len(), OnceLock::new);
+    }
+
+    /// Makes the plans of these formulas on all cores, if they are many.
+    pub fn make_all(&self, book: &Book, bindings: &Bindings, formulas: impl Iterator<Item = FormulaId>) {
+        let mut lacking: Vec<FormulaId> = formulas.filter(|id| self.0[id.0 as usize].get().is_none()).collect();
+        lacking.dedup();
+        if lacking.len() >= MANY_FORMULAS {
+            lacking.into_par_iter().for_each(|id| _ = self.get(book, bindings, id));
+        }
     }
 
     pub fn get(&self, book: &Book, bindings: &Bindings, id: FormulaId) -> Result<&Arc<Plan>, Declined> {

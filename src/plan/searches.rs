@@ -145,7 +145,7 @@ impl Plan {
             };
         }
         match (arg, self.op(arg.node()?)) {
-            (_, Op::Call(join)) if join.function.name == operators::JOIN.name => {
+            (_, Op::Call(join)) if join.function.name == operators::JOIN.name && join.args.len() == 2 => {
                 let operator = parsed(join.args[0]).filter(|criterion| criterion.value() == Some(ValueRef::Blank))?;
                 Some(Wanted::Joined(operator.comparison, value(join.args.get(1))?))
             }

@@ -9,18 +9,23 @@ const WIDTH: i32 = 20;
 
 /// What `number & ""` gives.
 pub fn number_to_text(number: f64) -> String {
-    let decimal = Decimal::of(number);
     let mut text = String::with_capacity(WIDTH as usize + 1);
+    push_number(number, &mut text);
+    text
+}
+
+/// Appends the same.
+pub fn push_number(number: f64, text: &mut String) {
+    let decimal = Decimal::of(number);
     if number < 0.0 {
         text.push('-');
     }
     if decimal.exponent() < WIDTH && "0.".len() as i32 + decimal.places() <= WIDTH {
-        decimal.write_plain(&mut text);
+        decimal.write_plain(text);
     } else {
         // A third digit of exponent takes the place of the last significant one.
-        decimal.significant(if decimal.exponent().abs() > 98 { 14 } else { 15 }).write_scientific(&mut text);
+        decimal.significant(if decimal.exponent().abs() > 98 { 14 } else { 15 }).write_scientific(text);
     }
-    text
 }
 
 /// What `text + 0` gives. Text without an ASCII digit is never a number; the kernels rely on that.
