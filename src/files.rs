@@ -1,6 +1,6 @@
 //! Tells the formats apart, and gives each to its reader and to the writer.
 
-use std::io::Write;
+use std::io::{Seek, Write};
 use std::path::Path;
 
 use crate::error::{Error, Result};
@@ -32,7 +32,7 @@ pub fn read(bytes: Vec<u8>, limits: Limits, file: &str) -> Result<(Book, Origin)
     read.map_err(|fault| Error::Format { file: file.to_owned(), reason: fault.to_string() })
 }
 
-pub fn write(book: &Book, origin: &Origin, out: impl Write + Send) -> std::result::Result<(), WriteFault> {
+pub fn write(book: &Book, origin: &Origin, out: impl Write + Seek + Send) -> std::result::Result<(), WriteFault> {
     match origin {
         Origin::Xlsx(package) => xlsx::write(book, package, out),
         Origin::New => xlsx::write(book, &xlsx::skeleton(book, &[])?, out),

@@ -12,7 +12,7 @@ pub fn formula(text: &str) {
     if let Ok(parsed) = formula::parse(text, own, nesting) {
         assert!(parsed.template.matches(text.strip_prefix('=').unwrap_or(text).as_bytes(), own));
         assert!(parsed.template.matches(parsed.template.text(Pos::default()).as_bytes(), Pos::default()));
-        assert!(formula::stored_form(text, nesting, |name| Some(format!("_xlfn.{name}"))).is_ok());
+        assert!(formula::stored_form(text, nesting, Some("Own"), |name| Some(format!("_xlfn.{name}"))).is_ok());
     }
 }
 
@@ -20,17 +20,17 @@ pub fn formula(text: &str) {
 pub fn package(bytes: Vec<u8>) {
     let limits = Limits::default().expanded_bytes(1 << 22).array_cells(1 << 12);
     let Ok((mut book, package)) = xlsx::read(bytes, limits) else { return };
-    let mut written = Vec::new();
+    let mut written = std::io::Cursor::new(Vec::new());
     if xlsx::write(&book, &package, &mut written).is_ok() {
         // The members of arrays that were added make the file larger.
-        let again = xlsx::read(written, limits.expanded_bytes(u64::MAX)).map(|(book, _)| cells(&book));
+        let again = xlsx::read(written.into_inner(), limits.expanded_bytes(u64::MAX)).map(|(book, _)| cells(&book));
         assert_eq!(again.map_err(|fault| fault.to_string()), Ok(cells(&book)));
     }
     let edited = Rect::between(Pos::new(0, 1), Pos::new(3, 2)).on(SheetId(0));
     if book.clear(edited).is_ok() {
         let text = book.texts.intern("edited");
         edited.rect.positions().for_each(|pos| book.sheets[0].column_mut(pos.col).values.set(pos.row, text));
-        let _ = xlsx::write(&book, &package, std::io::sink());
+        let _ = xlsx::write(&book, &package, std::io::empty());
     }
 }
 

@@ -33,8 +33,8 @@ mod xlsx;
 pub use api::{Column, Devices, FunctionInfo, GroupProgram, Sweep, SweepOutcome, Workbook};
 pub use device::{DeviceInfo, DeviceKind, DeviceRequirements, Precision};
 pub use engine::{
-    Backend, Cancel, DeviceUse, Difference, ErrorCells, GroupPlan, NotCalculated, Options, Progress, Report, Timings,
-    Verification,
+    Backend, Cancel, DeviceUse, Difference, ErrorCells, GroupPlan, Misspelling, NotCalculated, Options, Progress,
+    Report, Timings, Verification,
 };
 pub use error::{Error, Result};
 pub use functions::CustomFunction;

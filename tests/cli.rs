@@ -95,6 +95,7 @@ fn wrong_usage_changes_nothing() {
     let cases = [
         ("", "Usage"),
         ("recalc", "<BOOK>"),
+        ("loan.xlsx", "use 'xlcalc recalc loan.xlsx'"),
         ("recalc loan.xlsx --backend gpu", "possible values"),
         ("recalc loan.xlsx --precision f16", "possible values"),
         ("recalc loan.xlsx --threads 0", "--threads"),
@@ -142,11 +143,56 @@ fn error_values_are_results_with_causes() {
     scratch.book("a.xlsx", &WITH_ERRORS);
     scratch.run("recalc a.xlsx --fail-on-errors", 1).says("Error values in 3 cells").says("begins in Sheet1!B2: =1/A2");
     assert_eq!(scratch.stored("a.xlsx", "B1"), 0.5.into());
-    let range = |cells, count| json!({"cells": cells, "count": count, "error": "#DIV/0!", "cause": "Sheet1!B2"});
+    let range = |cells, count| json!({"cells": cells, "count": count, "error": "#DIV/0!", "cause": "Sheet1!B2", "reason": null});
     let answer = scratch.json("recalc a.xlsx", 0);
-    let errors = entries(&answer["errors"]);
-    assert!(errors.len() == 2 && errors.contains(&range("Sheet1!D1", 1)) && errors.contains(&range("Sheet1!B2:B3", 2)));
+    assert_eq!(answer["errors"], json!([range("Sheet1!B2:B3", 2), range("Sheet1!D1", 1)]));
     scratch.run("recalc a.xlsx --fail-on-errors --set A2:A3=1", 0);
+}
+
+#[test]
+fn a_broken_model_is_told_by_its_causes() {
+    let scratch = Scratch::new();
+    let effects: Vec<String> = (1..=12).map(|row| format!("--set H{}==H99+{row}", 2 * row)).collect();
+    for (formula, status, cause) in [
+        (
+            "Shedule!A1",
+            0,
+            "#REF! begins in Loan!H99: =Shedule!A1\n      there is no sheet `Shedule` (did you mean `Schedule`?)",
+        ),
+        (
+            "LET(x,1,x*paymnt)",
+            0,
+            "there is no name `paymnt` (did you mean `payment`?)\n      13 cells: Loan!H99, Loan!H2,",
+        ),
+        (
+            "SUMM(1)",
+            4,
+            "  Loan!H99: unknown function SUMM (did you mean `SUM`?)\n  Loan!H2, Loan!H4, Loan!H6, Loan!H8 and 8 more ranges: it depends",
+        ),
+        ("MYMACRO(1)", 4, "unknown function MYMACRO\n"),
+        ("H2", 4, "  Loan!H2, Loan!H99: circular reference through Loan!H2, Loan!H99\n"),
+    ] {
+        let ran =
+            scratch.run(&format!("recalc loan.xlsx --dry-run {} --set H99=={formula}", effects.join(" ")), status);
+        assert!(!ran.says(cause).out.contains("--json lists"), "{}", ran.out);
+    }
+    scratch.run("recalc loan.xlsx --dry-run --set H1==F() --get H1", 4).says("H1 = (not calculated)");
+}
+
+#[test]
+fn a_spelling_that_excel_does_not_read_is_pointed_out() {
+    let scratch = Scratch::new();
+    let mut file = rust_xlsxwriter::Workbook::new();
+    let sheet = file.add_worksheet();
+    for (row, formula) in (0..).zip(["xor(1,0)", "_xlfn.XOR(1,1)", "SUM(1)", "@A1:A9"]) {
+        sheet.write_formula(row, 1, formula).unwrap();
+    }
+    file.save(scratch.path("a.xlsx")).unwrap();
+    scratch.run("recalc a.xlsx --get B1", 0).says("another spelling of 2 formulas").says("B1 = TRUE");
+    let entry = |cell, spelling| json!({"cell": cell, "spelling": spelling});
+    let expected = json!([entry("Sheet1!B1", "=_xlfn.XOR(1,0)"), entry("Sheet1!B4", "=_xlfn.SINGLE(A1:A9)")]);
+    assert_eq!(scratch.json("recalc a.xlsx", 0)["misspellings"], expected);
+    assert_eq!(scratch.json("recalc a.xlsx --set B1==xor(1,0) --set B4=", 0)["misspellings"], json!([]));
 }
 
 #[test]
@@ -166,8 +212,7 @@ fn several_books_are_all_tried() {
     let scratch = Scratch::new();
     scratch.book("errors.xlsx", &WITH_ERRORS);
     scratch.book("macro.xlsx", &WITH_MACRO);
-    fs::create_dir(scratch.path("out")).unwrap();
-    let answer = scratch.json("recalc errors.xlsx absent.xlsx macro.xlsx -o out", 3);
+    let answer = scratch.json("recalc errors.xlsx absent.xlsx macro.xlsx -o out/", 3);
     has_keys(&answer, &RECALC_KEYS);
     assert_eq!(entries(&answer["books"]).iter().map(|book| &book["status"]).collect::<Vec<_>>(), [0, 3, 4]);
     assert_eq!([&answer["errors"][0]["file"], &answer["books"][1]["file"]], ["errors.xlsx", "absent.xlsx"]);
@@ -469,6 +514,7 @@ fn functions_lists_the_registry() {
         json!({"name": "SQRT", "min_arguments": 1, "max_arguments": 1, "backends": ["reference", "cpu", "opencl"]});
     assert_eq!(scratch.json("functions sqrt", 0)["functions"][1], sqrt);
     scratch.run("functions textjoin", 0).says("reference, cpu\n").says("1 function, 0 with a kernel form");
+    scratch.run("functions _tro", 1);
     scratch.run("functions mymacro", 1).complains("MYMACRO");
 }
 

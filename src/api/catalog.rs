@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::device::DeviceInfo;
 use crate::engine::{Backend, Options};
+use crate::functions::operators::{ANCHORARRAY, SINGLE};
 use crate::functions::{self, Function};
 
 /// A built-in worksheet function.
@@ -18,7 +19,9 @@ pub struct FunctionInfo(&'static Function);
 impl FunctionInfo {
     /// Every one, in the order of the alphabet.
     pub fn all() -> Vec<Self> {
-        let mut all: Vec<Self> = functions::all().map(Self).collect();
+        // The others are only how files spell `@`, `#` and trim references.
+        let is_typed = |name: &str| !name.starts_with('_') && ![SINGLE.name, ANCHORARRAY.name].contains(&name);
+        let mut all: Vec<Self> = functions::all().filter(|function| is_typed(function.name)).map(Self).collect();
         all.sort_unstable_by_key(Self::name);
         all
     }

@@ -10,7 +10,7 @@ use crate::functions::{self, CustomFunction};
 use crate::rules::coerce::{MAX_TEXT, fits_a_cell};
 use crate::rules::typing::typed;
 use crate::value::{Packed, Value};
-use crate::workbook::{Block, BlockKind, DefinedName, Formula, Mode, Sheet, Source};
+use crate::workbook::{Block, BlockKind, DefinedName, Formula, Mode, Sheet, Source, Table};
 
 fn invalid<T>(message: String) -> Result<T> {
     Err(Error::Invalid(message))
@@ -44,7 +44,8 @@ impl Workbook {
     ///
     /// It is taken as if typed into today's Excel: `=SORT(A1:A9)` in one cell spills, and no prefix is needed.
     pub fn set_formula(&mut self, reference: &str, text: &str) -> Result<()> {
-        let (area, text) = (self.editable(reference)?, self.stored(reference, text)?);
+        let area = self.editable(reference)?;
+        let text = self.stored(reference, text, self.engine.book.names.table_at(area.first()))?;
         let (book, first) = (&self.engine.book, area.first());
         let plain = Formula::parse(&text, first, Mode::Plain, &book.limits);
         let is_array = crate::bind::works_on_arrays(book, &self.engine.bindings.customs, &plain);
@@ -95,7 +96,7 @@ impl Workbook {
         if !formula::is_name(name) || self.engine.book.names.table(name).is_some() {
             return invalid(format!("`{name}` cannot be a defined name"));
         }
-        let formula = self.stored(name, formula)?;
+        let formula = self.stored(name, formula, None)?;
         Arc::make_mut(&mut self.engine.book.names).define(DefinedName {
             name: name.to_owned(),
             sheet: None,
@@ -118,8 +119,9 @@ impl Workbook {
         Ok(())
     }
 
-    fn stored(&self, place: &str, text: &str) -> Result<String> {
-        formula::stored_form(text.trim(), self.engine.book.limits.nesting, functions::stored_name)
+    fn stored(&self, place: &str, text: &str, table: Option<&Table>) -> Result<String> {
+        let table = table.map(|table| table.name.as_str());
+        formula::stored_form(text.trim(), self.engine.book.limits.nesting, table, functions::stored_name)
             .or_else(|error| invalid(format!("{place}: {error}")))
     }
 

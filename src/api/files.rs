@@ -60,9 +60,9 @@ impl Workbook {
 
     /// The contents of the file that [`save`](Self::save) would write.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
+        let mut bytes = std::io::Cursor::new(Vec::new());
         files::write(&self.engine.book, &self.origin, &mut bytes)
             .map_err(|fault| Error::Format { file: UNNAMED.into(), reason: fault.to_string() })?;
-        Ok(bytes)
+        Ok(bytes.into_inner())
     }
 }

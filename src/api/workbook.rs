@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::engine::{Engine, ErrorCells, GroupPlan, Options, Report, Verification};
+use crate::engine::{Engine, ErrorCells, GroupPlan, Misspelling, Options, Report, Verification};
 use crate::error::{Error, Result};
 use crate::files::Origin;
 use crate::value::{Packed, Value};
@@ -77,9 +77,14 @@ impl Workbook {
         options.install(|| self.engine.explain(options, within))
     }
 
-    /// The formula cells that hold error values, as ranges in reading order.
+    /// The formula cells that hold error values, as ranges. Those in which an error begins come first.
     pub fn error_cells(&self) -> Vec<ErrorCells> {
         self.engine.error_cells()
+    }
+
+    /// The formulas that the file has in a spelling which Excel does not read, as scripts often write them.
+    pub fn misspellings(&self) -> Vec<Misspelling> {
+        self.engine.misspellings()
     }
 
     /// The value of one cell. A formula that has no result yet is blank.

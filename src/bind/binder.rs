@@ -7,6 +7,9 @@ use crate::functions::{self, Body, CUSTOM, CustomFunction, FIRST_COLUMN, FIRST_R
 use crate::value::{ErrorKind, fold_case};
 use crate::workbook::{Book, Formula, Mode, Unusable};
 
+/// How the reason starts, before the name.
+pub const UNKNOWN_FUNCTION: &str = "unknown function ";
+
 pub(super) fn bind(book: &Book, customs: &[CustomFunction], formula: &Formula) -> Bound {
     let mode = if formula.mode == Mode::Plain { Mode::Plain } else { Mode::Array };
     let mut binder = Binder::new(book, customs, Cell { sheet: formula.sheet, pos: formula.origin }, mode);
@@ -111,7 +114,7 @@ fn variable_name(name: &str) -> String {
 }
 
 /// The name that `expr` declares, and whether it is optional.
-fn declaration(expr: &Expr) -> Option<(String, bool)> {
+pub(super) fn declaration(expr: &Expr) -> Option<(String, bool)> {
     match expr {
         Expr::Name(_, name) => Some((variable_name(name), name.starts_with("_xlop."))),
         Expr::Table(reference) if reference.table.is_none() => {
@@ -119,6 +122,15 @@ fn declaration(expr: &Expr) -> Option<(String, bool)> {
         }
         _ => None,
     }
+}
+
+pub(super) fn wrong_count(function: &Function, count: usize) -> Option<String> {
+    let Function { name, min_args: min, max_args: max, .. } = *function;
+    (!(min..=max).contains(&count)).then(|| match (min, max) {
+        (1, 1) => format!("{name} takes 1 argument, not {count}"),
+        _ if min == max => format!("{name} takes {min} arguments, not {count}"),
+        _ => format!("{name} takes {min} to {max} arguments, not {count}"),
+    })
 }
 
 struct Binder<'a> {
@@ -270,7 +282,7 @@ impl<'a> Binder<'a> {
                 match self.name(prefix, name) {
                     // Excel defines a hidden name, with the value #NAME?, for each function that an old version lacks.
                     Some(term) if !matches!(term, Term::Value(_)) => term,
-                    _ => return Term::Unsupported(format!("unknown function {}", bare.trim_start_matches("_xlfn."))),
+                    _ => return Term::Unsupported(format!("{UNKNOWN_FUNCTION}{}", bare.trim_start_matches("_xlfn."))),
                 }
             }
             other => self.term(other, mode),
@@ -279,8 +291,8 @@ impl<'a> Binder<'a> {
     }
 
     fn call(&mut self, function: &'static Function, args: &[Expr], mode: Mode) -> Term {
-        if !(function.min_args..=function.max_args).contains(&args.len()) {
-            return Term::Unsupported(format!("{} cannot take {} arguments", function.name, args.len()));
+        if let Some(reason) = wrong_count(function, args.len()) {
+            return Term::Unsupported(reason);
         }
         if let Body::Syntax = function.body {
             let outer = self.variables.len();

@@ -3,6 +3,7 @@
 //! Implicit intersection and the last subtraction are made explicit here, so that nothing later has modes.
 
 mod binder;
+pub mod faults;
 mod precedents;
 mod references;
 mod term;
@@ -11,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-pub use binder::{bind_text, works_on_arrays};
+pub use binder::{UNKNOWN_FUNCTION, bind_text, works_on_arrays};
 pub use precedents::Precedents;
 pub use term::{Bound, LambdaTerm, Term};
 

@@ -50,14 +50,15 @@ pub(super) fn table(book: &Book, origin: Cell, reference: &TableRef) -> Term {
     table.and_then(|table| select(table, reference)).unwrap_or_else(broken)
 }
 
+pub(super) fn column_index(table: &Table, name: &str) -> Option<usize> {
+    let find = |same: &dyn Fn(&str) -> bool| table.columns.iter().position(|known| same(&fold_case(known)));
+    let name = fold_case(name);
+    find(&|known| known == name).or_else(|| find(&|known| known.trim() == name.trim()))
+}
+
 fn select(table: &Table, reference: &TableRef) -> Option<Term> {
     let (whole, rows) = (table.area.rect, reference.rows);
-    let column = |name: &str| {
-        let find = |same: &dyn Fn(&str) -> bool| table.columns.iter().position(|known| same(&fold_case(known)));
-        let name = fold_case(name);
-        let index = find(&|known| known == name).or_else(|| find(&|known| known.trim() == name.trim()))?;
-        Col::new(i64::from(whole.left.0) + index as i64)
-    };
+    let column = |name: &str| Col::new(i64::from(whole.left.0) + column_index(table, name)? as i64);
     let (left, right) = match &reference.columns {
         Some((first, last)) => (column(first)?.min(column(last)?), column(first)?.max(column(last)?)),
         None => (whole.left, whole.right),

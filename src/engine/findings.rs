@@ -7,10 +7,16 @@ use foldhash::{HashMap, HashSet};
 
 use super::Engine;
 use crate::address::{Area, Cell, Rect};
+use crate::bind::{UNKNOWN_FUNCTION, faults};
+use crate::error::suggestion;
+use crate::functions;
 use crate::graph::Region;
 use crate::reference::first_error_read;
 use crate::value::{ErrorKind, Packed, Unpacked, Value};
-use crate::workbook::Book;
+use crate::workbook::{Book, FormulaId};
+
+/// Looking for a near miss takes time for each name that is known, so it is done for only so many formulas.
+const MOST_DIAGNOSED: usize = 1000;
 
 /// Formula cells that kept their cached values.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,6 +50,7 @@ pub struct ErrorCells {
     count: u64,
     error: ErrorKind,
     cause: String,
+    reason: Option<String>,
 }
 
 impl ErrorCells {
@@ -65,6 +72,30 @@ impl ErrorCells {
     /// The cell where the first cell's error began, which may be that cell itself.
     pub fn cause(&self) -> &str {
         &self.cause
+    }
+
+    /// What the formula of the cause mentions and the workbook lacks, such as a sheet, in words for a person.
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
+    }
+}
+
+/// A formula that its file has as a person types it. It is calculated all the same, but Excel would not read it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Misspelling {
+    cell: String,
+    spelling: String,
+}
+
+impl Misspelling {
+    /// The first cell that has the formula, such as `Data!C2`.
+    pub fn cell(&self) -> &str {
+        &self.cell
+    }
+
+    /// What the file should have, with the `=`: `=_xlfn.XOR(A2,B2)`.
+    pub fn spelling(&self) -> &str {
+        &self.spelling
     }
 }
 
@@ -115,10 +146,22 @@ pub fn differences(found: &Book, expected: &Book, tolerance: f64) -> Vec<Differe
         .collect()
 }
 
+/// A macro's name is often somewhat like a function's, so only a slip of one letter counts.
+fn near_function(name: &str) -> String {
+    let name = name.to_ascii_uppercase();
+    let is_near = |known: &&str| known.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(known, &name) == 1;
+    suggestion(&name, functions::all().map(|function| function.name).filter(is_near))
+}
+
 impl Engine {
     pub(super) fn list_not_calculated(&self) -> Vec<NotCalculated> {
         let mut by_reason: BTreeMap<&str, Region> = BTreeMap::new();
         self.not_calculated.iter().for_each(|(area, reason)| by_reason.entry(reason).or_default().add(*area));
+        let hints: HashMap<&str, String> = by_reason
+            .keys()
+            .filter_map(|&reason| Some((reason, near_function(reason.strip_prefix(UNKNOWN_FUNCTION)?))))
+            .take(MOST_DIAGNOSED)
+            .collect();
         let mut listed: Vec<(Area, &str)> = by_reason
             .iter()
             .flat_map(|(&reason, cells)| cells.areas().into_iter().map(move |area| (area, reason)))
@@ -128,7 +171,7 @@ impl Engine {
         let entry = |(area, reason): (Area, &str)| NotCalculated {
             cells: self.book.label(area),
             count: area.rect.cell_count(),
-            reason: reason.to_owned(),
+            reason: [reason, hints.get(reason).map_or("", String::as_str)].concat(),
         };
         listed.into_iter().map(entry).collect()
     }
@@ -149,6 +192,7 @@ impl Engine {
         ranges.sort_unstable();
         let (mut bindings, mut causes) = (self.bindings.clone(), HashMap::<Cell, Cell>::default());
         bindings.extend_to(&self.book);
+        let mut reasons = HashMap::<u32, Option<String>>::default();
         let entry = |(area, error): (Area, ErrorKind)| {
             let (mut trail, mut cell) = (HashSet::default(), area.first());
             while !causes.contains_key(&cell) && trail.insert(cell) {
@@ -156,13 +200,42 @@ impl Engine {
             }
             let cause = causes.get(&cell).copied().unwrap_or(cell);
             causes.extend(trail.into_iter().map(|cell| (cell, cause)));
-            ErrorCells {
+            let diagnosed = self.formula_at(cause).filter(|id| {
+                matches!(error, ErrorKind::Ref | ErrorKind::Name)
+                    && (reasons.len() < MOST_DIAGNOSED || reasons.contains_key(&id.0))
+            });
+            let missing = |id| faults::missing(&self.book, cause, self.book.formula(id).expr.as_ref().ok()?);
+            let entry = ErrorCells {
                 cells: self.book.label(area),
                 count: area.rect.cell_count(),
                 error,
                 cause: self.book.label(cause.area()),
-            }
+                reason: diagnosed.and_then(|id| reasons.entry(id.0).or_insert_with(|| missing(id)).clone()),
+            };
+            (area.intersect(cause.area()).is_none(), entry)
         };
-        ranges.into_iter().map(entry).collect()
+        // Causes come before their effects.
+        let mut entries: Vec<(bool, ErrorCells)> = ranges.into_iter().map(entry).collect();
+        entries.sort_by_key(|&(is_effect, _)| is_effect);
+        entries.into_iter().map(|(_, entry)| entry).collect()
+    }
+
+    fn formula_at(&self, cell: Cell) -> Option<FormulaId> {
+        self.book.formula_of(self.book.source(cell)?)
+    }
+
+    pub fn misspellings(&self) -> Vec<Misspelling> {
+        let formulas = (0..).map(FormulaId).zip(self.book.formulas());
+        let mut found: Vec<(Cell, String)> = formulas
+            .map(|(id, formula)| (id, formula, Cell { sheet: formula.sheet, pos: formula.origin }))
+            .filter(|&(id, _, cell)| self.formula_at(cell) == Some(id))
+            .filter_map(|(_, formula, cell)| Some((cell, faults::respelled(&self.book, formula)?)))
+            .collect();
+        found.sort_unstable();
+        let entry = |(cell, text): (Cell, String)| Misspelling {
+            cell: self.book.label(cell.area()),
+            spelling: format!("={text}"),
+        };
+        found.into_iter().map(entry).collect()
     }
 }

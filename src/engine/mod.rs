@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub use explain::GroupPlan;
 #[cfg(test)]
 pub use findings::differences;
-pub use findings::{Difference, ErrorCells, NotCalculated};
+pub use findings::{Difference, ErrorCells, Misspelling, NotCalculated};
 pub use offload::{Offload, SweepOffload};
 pub use options::{Backend, Cancel, Options};
 pub use progress::{Meter, Progress};

@@ -164,9 +164,9 @@ impl<'a> Round<'a> {
         }
         self.report.cells.reference = self.ledger.calculated;
         self.report.notes.retain(|note| !note.starts_with("reference:"));
-        self.report
-            .notes
-            .extend(self.declined.iter().map(|(why, cells)| format!("reference: {cells} cells, each because {why}")));
+        self.report.notes.extend(
+            self.declined.iter().map(|(why, cells)| format!("reference: {cells} of the cells, each because {why}")),
+        );
         self.engine.not_calculated.append(&mut self.ledger.not_calculated);
         Ok(self.ledger.moved)
     }

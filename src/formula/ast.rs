@@ -22,6 +22,19 @@ pub enum Expr {
     Call(Box<Expr>, Vec<Expr>),
 }
 
+impl Expr {
+    /// The expressions directly below it. The name of a function that is called is not among them.
+    pub fn operands(&self) -> impl Iterator<Item = &Self> {
+        let (first, args, chain): (Option<&Self>, &[Self], &[(BinaryOp, Self)]) = match self {
+            Self::Unary(_, inner) | Self::Brackets(inner) => (Some(inner), &[], &[]),
+            Self::Chain(first, rest) => (Some(first), &[], rest),
+            Self::Call(callee, args) => (Some(&**callee).filter(|callee| !matches!(callee, Self::Name(..))), args, &[]),
+            _ => (None, &[], &[]),
+        };
+        first.into_iter().chain(args).chain(chain.iter().map(|link| &link.1))
+    }
+}
+
 /// What stands before the `!`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Prefix {

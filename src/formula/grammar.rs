@@ -8,6 +8,7 @@ use nom::character::complete::{char, multispace0};
 use nom::multi::separated_list1;
 use nom::sequence::delimited;
 use nom::{Offset, Parser};
+use smallvec::SmallVec;
 
 use super::template::Found;
 use super::tokens::{self, Corners, Part, skip_space};
@@ -59,8 +60,14 @@ pub(super) fn read(text: &str, own: Pos, max_nesting: usize) -> Result<(Expr, Gr
 pub(super) enum Mark {
     Function(Range<usize>),
     Name(Range<usize>),
-    /// The name of a LET variable or LAMBDA parameter where it is declared.
-    Declaration(Range<usize>),
+    /// The name of a LET variable or LAMBDA parameter where it is declared, and the text that sees it.
+    Declaration(Range<usize>, Range<usize>),
+    /// A name that is given where a LAMBDA is wanted.
+    Passed(Range<usize>),
+    /// A trim reference such as `A1:.A9`, and the function that stands for it.
+    Trim(Range<usize>, String),
+    /// The start of a table reference that leaves out its table.
+    OwnTable(usize),
     /// An operand with its `@` or `#`.
     Operator(UnaryOp, Range<usize>),
     /// The place of the `@` in `Table[@Column]`, and the end of the reference.
@@ -214,6 +221,12 @@ impl<'a> Grammar<'a> {
         self.rest = skip_space(self.rest);
         let (start, room) = (self.offset(), self.room);
         let mut expr = self.operand()?;
+        // No other operand is a call yet.
+        if let Expr::Call(callee, _) = &expr
+            && let Expr::Name(_, trim) = &**callee
+        {
+            self.marks.push(Mark::Trim(start..self.offset(), trim.clone()));
+        }
         loop {
             if self.rest.starts_with('(') && !matches!(expr, Expr::Literal(_) | Expr::Array(_)) {
                 self.descend()?;
@@ -232,9 +245,7 @@ impl<'a> Grammar<'a> {
     }
 
     fn arguments(&mut self, callee: &Expr) -> Step<Vec<Expr>> {
-        let is = |wanted: &str| matches!(callee, Expr::Name(_, name) if name.rsplit('.').next().is_some_and(|n| n.eq_ignore_ascii_case(wanted)));
-        let (is_let, is_lambda) = (is("LET"), is("LAMBDA"));
-        let mut args = Vec::new();
+        let (mut args, mut spans) = (Vec::new(), SmallVec::<[Range<usize>; 8]>::new());
         self.eat("(");
         if self.eat(")") {
             return Ok(args);
@@ -243,12 +254,35 @@ impl<'a> Grammar<'a> {
             self.rest = skip_space(self.rest);
             let start = self.offset();
             args.push(if self.rest.starts_with([',', ')']) { Expr::Missing } else { self.binary(0)? });
-            let end = self.offset();
+            spans.push(start..self.offset());
             if !self.eat(",") {
-                return self.expect(")", "expected `,` or `)`").map(|()| args);
+                break;
             }
-            if is_lambda || is_let && args.len() % 2 == 1 {
-                self.marks.push(Mark::Declaration(start..end));
+        }
+        self.expect(")", "expected `,` or `)`")?;
+        if let Expr::Name(_, name) = callee {
+            self.mark_arguments(name.rsplit('.').next().unwrap_or(name), &args, &spans);
+        }
+        Ok(args)
+    }
+
+    /// Marks the names that a call declares, or passes as functions.
+    fn mark_arguments(&mut self, function: &str, args: &[Expr], spans: &[Range<usize>]) {
+        let is = |names: &[&str]| names.iter().any(|name| function.eq_ignore_ascii_case(name));
+        let (last, end) = (spans.len() - 1, self.offset());
+        if is(&["LET"]) {
+            // A variable's own value does not see it yet.
+            let declared = spans[..last].as_chunks().0.iter();
+            self.marks.extend(declared.map(|[name, value]| Mark::Declaration(name.clone(), value.end..end)));
+        } else if is(&["LAMBDA"]) {
+            self.marks.extend(spans[..last].iter().map(|name| Mark::Declaration(name.clone(), name.end..end)));
+        }
+        for (index, _) in args.iter().enumerate().filter(|(_, arg)| matches!(arg, Expr::Name(..))) {
+            if index == last && is(&["BYROW", "BYCOL", "MAP", "REDUCE", "SCAN", "MAKEARRAY"])
+                || index == 2 && is(&["GROUPBY"])
+                || index == 3 && is(&["PIVOTBY"])
+            {
+                self.marks.push(Mark::Passed(spans[index].clone()));
             }
         }
     }
@@ -310,6 +344,7 @@ impl<'a> Grammar<'a> {
             let Some((rows, columns)) = self.token(table::selection) else {
                 return self.fail("this is not a table reference");
             };
+            self.marks.extend(name.is_none().then_some(Mark::OwnTable(start)));
             self.marks.extend(at.map(|at| Mark::ThisRow(at..self.text.offset(self.rest))));
             return Ok(Expr::Table(Box::new(TableRef { prefix, table: name.map(str::to_owned), rows, columns })));
         }

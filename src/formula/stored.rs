@@ -3,33 +3,52 @@
 use std::ops::Range;
 
 use super::grammar::{Mark, read};
+use super::tokens::skip_space;
 use super::{SyntaxError, UnaryOp};
 use crate::address::Pos;
 
-/// Adds the prefixes of newer functions and of variables, and spells out `@` and `#`.
+/// Adds the prefixes of newer functions and of variables, and spells out `@`, `#` and trim references.
 ///
-/// `stored_name` gives a function's name as files have it, such as `_xlfn.XLOOKUP`.
+/// `stored_name` gives a function's name as files have it, such as `_xlfn.XLOOKUP`. `own_table` holds the formula.
 pub fn stored_form(
     text: &str,
     max_nesting: usize,
+    own_table: Option<&str>,
     stored_name: impl Fn(&str) -> Option<String>,
 ) -> Result<String, SyntaxError> {
     let (_, grammar) = read(text, Pos::default(), max_nesting)?;
     let text = grammar.text;
     let bare = |bytes: &Range<usize>| text[bytes.clone()].trim_matches(['[', ']']);
-    let declares =
-        |mark: &Mark, name: &str| matches!(mark, Mark::Declaration(at) if bare(at).eq_ignore_ascii_case(name));
-    let is_variable = |name: &str| !name.starts_with("_xl") && grammar.marks.iter().any(|mark| declares(mark, name));
+    let is_variable = |at: &Range<usize>| {
+        let declares = |mark: &Mark| {
+            matches!(mark, Mark::Declaration(name, scope)
+                if (name.start == at.start || scope.contains(&at.start)) && bare(name).eq_ignore_ascii_case(bare(at)))
+        };
+        !bare(at).starts_with("_xl") && grammar.marks.iter().any(declares)
+    };
+    let is_declared =
+        |start: usize| grammar.marks.iter().any(|mark| matches!(mark, Mark::Declaration(at, _) if at.start == start));
     let mut edits: Vec<(Range<usize>, String)> = Vec::new();
     for mark in &grammar.marks {
         match mark {
-            Mark::Function(at) | Mark::Name(at) if is_variable(bare(at)) => {
+            Mark::Function(at) | Mark::Name(at) if is_variable(at) => {
                 edits.push((at.clone(), format!("_xlpm.{}", bare(at))));
             }
-            Mark::Function(at) => edits.extend(stored_name(bare(at)).map(|name| (at.clone(), name))),
-            Mark::Declaration(at) if text[at.clone()].starts_with('[') => {
+            Mark::Function(at) => edits.push((
+                at.start..text.len() - skip_space(&text[at.end..]).len(),
+                stored_name(bare(at)).unwrap_or_else(|| bare(at).to_owned()),
+            )),
+            Mark::Passed(at) if !is_variable(at) && stored_name(bare(at)).is_some() => {
+                edits.push((at.clone(), format!("_xleta.{}", bare(at).to_ascii_uppercase())));
+            }
+            Mark::Declaration(at, _) if text[at.clone()].starts_with('[') => {
                 edits.push((at.clone(), format!("_xlop.{}", bare(at))));
             }
+            Mark::OwnTable(at) if !is_declared(*at) => edits.extend(own_table.map(|name| (*at..*at, name.to_owned()))),
+            Mark::Trim(at, function) => edits.extend(text[at.clone()].rsplit_once(':').map(|(first, last)| {
+                let (first, last) = (first.trim_end_matches('.'), last.trim_start_matches('.'));
+                (at.clone(), format!("_xlfn.{function}({first}:{last})"))
+            })),
             Mark::Operator(UnaryOp::Single, at) => {
                 edits.extend([(at.start..at.start + 1, "_xlfn.SINGLE(".into()), (at.end..at.end, ")".into())]);
             }
@@ -44,7 +63,7 @@ pub fn stored_form(
                     column => format!("[#This Row],[{column}]"),
                 },
             )),
-            Mark::Name(_) | Mark::Declaration(_) => {}
+            Mark::Name(_) | Mark::Declaration(..) | Mark::Passed(_) | Mark::OwnTable(_) => {}
         }
     }
     edits.sort_by_key(|(bytes, _)| (bytes.start, bytes.end));
@@ -72,9 +91,16 @@ mod tests {
             ("=let(x,1,x+y)", "_xlfn.LET(_xlpm.x,1,_xlpm.x+y)"),
             ("LAMBDA(a,[b],a+b)", "_xlfn.LAMBDA(_xlpm.a,_xlop.b,_xlpm.a+_xlpm.b)"),
             ("SUM(A1#)+@B1:B3", "SUM(_xlfn.ANCHORARRAY(A1))+_xlfn.SINGLE(B1:B3)"),
+            ("LET(x,x+1,x)+x", "_xlfn.LET(_xlpm.x,x+1,_xlpm.x)+x"),
+            (
+                "MAP(let,let)+GROUPBY(A1,B1,let,0)+MAP(A1,f)",
+                "MAP(let,_xleta.LET)+GROUPBY(A1,B1,_xleta.LET,0)+MAP(A1,f)",
+            ),
+            ("SUM (A:.A,'a:.b'!A1.:.B2)", "SUM(_xlfn._TRO_TRAILING(A:A),_xlfn._TRO_ALL('a:.b'!A1:B2))"),
+            ("[@a]/SUM([a])", "Own[[#This Row],[a]]/SUM(Own[a])"),
             ("T[@Price]*T[@[A b]]", "T[[#This Row],[Price]]*T[[#This Row],[A b]]"),
         ] {
-            assert_eq!(stored_form(typed, 64, newer).unwrap(), stored);
+            assert_eq!(stored_form(typed, 64, Some("Own"), newer).unwrap(), stored);
         }
     }
 }

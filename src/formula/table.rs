@@ -2,8 +2,9 @@
 
 use nom::Parser;
 use nom::branch::alt;
+use nom::bytes::complete::is_not;
 use nom::character::complete::{anychar, char, multispace0, none_of};
-use nom::combinator::opt;
+use nom::combinator::{opt, peek};
 use nom::multi::{fold_many0, separated_list1};
 use nom::sequence::{delimited, preceded};
 
@@ -31,7 +32,10 @@ fn item(input: &str) -> Token<'_, Item> {
 
 pub fn selection(input: &str) -> Token<'_, Selection> {
     let bracketed = delimited((multispace0, char('[')), item, (char(']'), multispace0));
-    let items = alt((separated_list1(alt((char(','), char(':'))), bracketed), item.map(|item| vec![item])));
+    // After the first item a column may go without brackets. XlsxWriter stores `[@Price]` as `[[#This Row],Price]`.
+    let bare = is_not("[],:#'").map(|name: &str| Item::Column(name.trim().to_owned()));
+    let list = separated_list1(alt((char(','), char(':'))), alt((bracketed, bare)));
+    let items = alt((preceded(peek((multispace0, char('['))), list), item.map(|item| vec![item])));
     let (rest, (at, items)) = delimited(char('['), (opt(char('@')), items), char(']')).parse(input)?;
     let mut rows = TableRows { this_row: at.is_some(), ..TableRows::default() };
     let mut columns: Option<(String, String)> = None;
@@ -50,4 +54,18 @@ pub fn selection(input: &str) -> Token<'_, Selection> {
         }
     }
     Ok((rest, (rows, columns)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::selection;
+
+    #[test]
+    fn a_later_column_needs_no_brackets() {
+        for (bare, bracketed) in
+            [("[[#This Row],a b]", "[@[a b]]"), ("[[#Data], a:b ]", "[[#Data],[a]:[b]]"), ("[a:b,c]", "[[a:b,c]]")]
+        {
+            assert_eq!(selection(bare).unwrap(), selection(bracketed).unwrap());
+        }
+    }
 }

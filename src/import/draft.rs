@@ -164,7 +164,7 @@ impl Draft {
     }
 
     fn stored(&self, text: &str) -> Option<String> {
-        formula::stored_form(text, self.book.limits.nesting, stored_name).ok()
+        formula::stored_form(text, self.book.limits.nesting, None, stored_name).ok()
     }
 
     fn parse(&mut self, text: &str, cell: Cell, mode: Mode) -> FormulaId {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Format;
 use super::draft::place_array;
 use crate::address::{Area, Cell, Direction, Rect};
-use crate::bind::{Bindings, Bound, Term};
+use crate::bind::{Bindings, Bound, Term, faults};
 use crate::formula::with_stack;
 use crate::functions::{Blocked, Context, StandIns, World};
 use crate::index::Indexes;
@@ -105,6 +105,7 @@ impl Trial {
         let bound = self.bindings.get(book, id);
         let text = || formula.template.text(own.rect.first());
         bound.names.iter().chain([&bound.root]).try_for_each(|term| check_whole(term, &text))?;
+        faults::unloadable(book, formula).map_or(Ok(()), Err)?;
         let is_type_enough = bound.precedents.is_volatile;
         if is_type_enough && self.format != Format::Ods && may_be_misread(bound, own, &text()) {
             return Err("it reads the clock or random numbers, so it cannot be checked".into());

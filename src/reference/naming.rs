@@ -1,10 +1,10 @@
 //! The cells that a caller's text names.
 
 use super::{Scope, evaluate};
-use crate::address::{Area, Cell, Pos};
-use crate::bind::bind_text;
-use crate::error::{Error, Result, suggestion};
-use crate::formula::{self, Expr};
+use crate::address::{Area, Cell, Pos, SheetId};
+use crate::bind::{bind_text, faults};
+use crate::error::{Error, Result};
+use crate::formula;
 use crate::functions::{Context, Operand, StandIns, World};
 use crate::workbook::Book;
 
@@ -28,18 +28,8 @@ pub fn named_area(world: World, reference: &str) -> Result<Area> {
 }
 
 fn unknown(book: &Book, text: &str) -> Error {
-    let sheets = book.own_sheets().map(|(_, sheet)| sheet.name.as_str());
-    let tables = book.names.tables.iter().map(|table| table.name.as_str());
-    let names = book.names.defined().iter().map(|name| name.name.as_str()).chain(tables);
-    let sheet = text
-        .rsplit_once('!')
-        .map(|(sheet, _)| sheet.trim_matches('\''))
-        .filter(|sheet| book.find_sheet(None, sheet).is_none());
-    Error::Invalid(match (sheet, formula::parse(text, Pos::default(), 8).map(|parsed| parsed.expr)) {
-        (Some(sheet), _) => format!("there is no sheet `{sheet}`{}", suggestion(sheet, sheets)),
-        (_, Ok(Expr::Name(_, name))) if !names.clone().any(|known| known.eq_ignore_ascii_case(&name)) => {
-            format!("there is no name `{name}`{}", suggestion(&name, names))
-        }
-        _ => format!("`{text}` does not name a cell or a range"),
-    })
+    let own = Cell { sheet: SheetId(0), pos: Pos::default() };
+    let sheet = text.rsplit_once('!').and_then(|(sheet, _)| faults::missing_sheet(book, sheet.trim_matches('\'')));
+    let missing = sheet.or_else(|| faults::missing(book, own, &formula::parse(text, own.pos, 8).ok()?.expr));
+    Error::Invalid(missing.unwrap_or_else(|| format!("`{text}` does not name a cell or a range")))
 }

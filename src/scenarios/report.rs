@@ -257,8 +257,10 @@ fn rows(sheet: &mut Worksheet, sample: &Sample, names: &[&str], texts: &Texts) -
     let names: Vec<&str> = ["Scenario"].iter().chain(names).copied().take(Col::COUNT as usize).collect();
     headings(sheet.set_name("Scenarios")?, 0, 0, &names)?;
     sheet.set_freeze_panes(1, 1)?.set_column_range_width(0, names.len() as u16 - 1, 14)?.set_print_fit_to_pages(1, 0);
+    sheet.set_repeat_rows(0, 0)?;
+    let left = Format::new().set_align(FormatAlign::Left);
     for ((scenario, values), row) in sample.rows.iter().zip(1..) {
-        sheet.write_number(row, 0, *scenario as f64)?;
+        sheet.write_number_with_format(row, 0, *scenario as f64, &left)?;
         for (&value, col) in values.iter().zip(1..names.len() as u16) {
             match texts.unpack(value) {
                 Some(Value::Blank) => continue,

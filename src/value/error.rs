@@ -52,6 +52,11 @@ const SPELLINGS: [(ErrorKind, &str); 14] = [
 ];
 
 impl ErrorKind {
+    /// Whether it is newer than the file format, so that a stored cell holds `#VALUE!` and points at a rich value.
+    pub(crate) fn is_newer(self) -> bool {
+        self > Self::GettingData
+    }
+
     /// The error as Excel shows it.
     pub fn as_str(self) -> &'static str {
         SPELLINGS[self as usize - 1].1

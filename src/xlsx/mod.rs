@@ -70,6 +70,8 @@ pub struct Package {
     /// The place in the archive of each of the tables.
     tables: Vec<usize>,
     metadata: read::Metadata,
+    /// How many formulas the book had when it was read. Later ones come from edits.
+    formulas: usize,
     /// Made by [`skeleton`], so that the date system and the number formats are the book's to give.
     is_skeleton: bool,
 }

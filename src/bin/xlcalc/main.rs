@@ -6,6 +6,7 @@ mod bench;
 mod completions;
 mod devices;
 mod explain;
+mod findings;
 mod functions;
 mod options;
 mod progress;
@@ -17,6 +18,7 @@ mod target;
 mod values;
 mod verify;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
 use status::{Outcome, Status};
@@ -78,14 +80,26 @@ fn run(Cli { command, json }: Cli) -> Outcome {
     }
 }
 
+/// For a workbook that is given without a command.
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    if let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand)
+        && std::path::Path::new(word).is_file()
+    {
+        let tip = format!("to recalculate it, use 'xlcalc recalc {}'", output::Harmless(word));
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
+}
+
 fn main() {
     // The shells of Windows leave `*.xlsx` to the program.
-    let cli = Cli::parse_from(wild::args_os());
+    let cli = Cli::try_parse_from(wild::args_os()).unwrap_or_else(|error| with_tip(error).exit());
     let json = cli.json;
     // This fails where the parent has had the signal ignored, which must then stay so.
     let _ = ctrlc::try_set_handler(|| {
         xlcalc::abandon_saves();
         bench::remove_scratch();
+        progress::leave_line();
         std::process::exit(Status::Interrupted.code());
     });
     let status = run(cli).and_then(|status| output::finish().map(|()| status)).unwrap_or_else(|failure| {

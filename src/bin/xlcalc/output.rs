@@ -19,7 +19,7 @@ pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
 /// The most entries of one list that a person is shown.
-const LISTED: usize = 10;
+pub const LISTED: usize = 10;
 
 /// Prints a line on standard output: `say!("{x}")`, or `say!(HEADING, "{x}")` in a style.
 macro_rules! say {
@@ -146,8 +146,13 @@ pub fn table(alignment: &str, header: &[&str], rows: impl IntoIterator<Item = Ve
 /// Prints the start of a list as a [`table`], and says how much more there is.
 pub fn short_list<T>(header: &[&str], entries: &[T], row: impl Fn(&T) -> Vec<String>) {
     table("", header, entries.iter().take(LISTED).map(row));
-    if entries.len() > LISTED {
-        say!("  ... and {} more (--json lists them all)", thousands((entries.len() - LISTED) as u64));
+    left_out(entries.len());
+}
+
+/// Ends a list of `all` entries, of which only the first were shown.
+pub fn left_out(all: usize) {
+    if all > LISTED {
+        say!("  ... and {} more (--json lists them all)", thousands((all - LISTED) as u64));
     }
 }
 

@@ -1,6 +1,6 @@
 //! A progress bar that appears only on a terminal, and only once the work has proved long.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -55,6 +55,14 @@ impl Bar {
             }
             bar.set_position(progress.done());
         })
+    }
+}
+
+/// For a process that is interrupted, so that the shell's prompt does not follow a bar on its line.
+pub fn leave_line() {
+    if io::stderr().is_terminal() {
+        // The process is ending, and has nobody to tell.
+        let _ = writeln!(io::stderr());
     }
 }
 

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value as Json, json};
-use xlcalc::{Difference, ErrorCells, Options, Precision, Report, Value, Workbook};
+use xlcalc::{DeviceUse, Difference, ErrorCells, Misspelling, Options, Report, Value, Workbook};
 
 use crate::options::{self, EngineArgs, LimitArgs, SetArgs};
-use crate::output::{self, BAD, DOUBTFUL, GOOD, HEADING, count};
+use crate::output::{self, BAD, GOOD, HEADING, count};
 use crate::progress::Bar;
-use crate::status::{Failure, Outcome, Status};
+use crate::status::{Outcome, Status};
 use crate::summary::{self, Stages};
-use crate::{target, values};
+use crate::{findings, target, values};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -69,6 +69,7 @@ struct Done<'a> {
     report: Report,
     stages: Stages,
     errors: Vec<ErrorCells>,
+    misspellings: Vec<Misspelling>,
     /// `None` without `--check`.
     stale: Option<Vec<Difference>>,
     got: Vec<Got<'a>>,
@@ -149,32 +150,28 @@ fn recalculate<'a>(
     };
     let got = args.get.iter().map(|reference| Got::read(&book, reference)).collect::<Outcome<_>>()?;
     let plan = report.timings().plan();
-    let (errors, calculate, write) = if let Some(path) = saved {
-        let is_coarse = report.device().is_some_and(|device| device.precision() == Precision::F32);
-        if is_coarse && output.is_none() && args.engine.machine.device.precision == Precision::Auto {
-            return Err(Failure::usage(format!(
-                "the device has only fp32, so {} is not overwritten: use -o, --precision f32 or --backend cpu",
-                file.display()
-            )));
-        }
+    let look = || (book.error_cells(), book.misspellings());
+    let ((errors, misspellings), calculate, write) = if let Some(path) = saved {
+        let used = report.device().map(DeviceUse::precision);
+        target::check_precision(file, output, args.engine.machine.device.precision, used)?;
         let calculate = lap();
         bar.stage(&format!("writing {}", path.display()));
         // Tracing errors takes one thread, which can go on while the others write or wait for the disk.
-        let mut errors = Vec::new();
+        let mut found = Default::default();
         rayon::in_place_scope(|scope| {
-            scope.spawn(|_| errors = book.error_cells());
+            scope.spawn(|_| found = look());
             book.save(path)
         })?;
-        (errors, calculate, lap())
+        (found, calculate, lap())
     } else {
-        (book.error_cells(), lap(), Duration::ZERO)
+        (look(), lap(), Duration::ZERO)
     };
     let calculate = calculate.saturating_sub(plan);
     let has_failed =
         stale.as_ref().is_some_and(|stale| !stale.is_empty()) || (args.fail_on_errors && !errors.is_empty());
     let status = if has_failed { Status::CheckFailed } else { Status::of(&report) };
     let stages = Stages(vec![("read", read), ("plan", plan), ("calculate", calculate), ("write", write)]);
-    Ok(Done { file, saved, book, report, stages, errors, stale, got, status })
+    Ok(Done { file, saved, book, report, stages, errors, misspellings, stale, got, status })
 }
 
 impl Done<'_> {
@@ -185,7 +182,8 @@ impl Done<'_> {
         object["status"] = json!(self.status.code());
         object["seconds"] = self.stages.to_json();
         object["device_seconds"] = summary::device_stages(&self.report).to_json();
-        object["errors"] = summary::errors_to_json(&self.errors);
+        object["errors"] = findings::errors_to_json(&self.errors);
+        object["misspellings"] = findings::misspellings_to_json(&self.misspellings);
         object["values"] = self.got.iter().map(|got| (got.reference, got.to_json())).collect();
         object["conversion"] = json!(self.book.conversion_notes());
         if let Some(stale) = &self.stale {
@@ -203,8 +201,9 @@ impl Done<'_> {
             say!("  saved  {}", path.display());
             self.book.conversion_notes().iter().for_each(|note| say!("  note   {note}"));
         }
-        self.print_errors();
-        summary::print_not_calculated(report);
+        findings::print_errors(&self.book, &self.errors);
+        findings::print_not_calculated(report);
+        findings::print_misspellings(&self.misspellings);
         match self.stale.as_deref() {
             Some([]) => say!(GOOD, "No stored result is stale."),
             Some(stale) => {
@@ -213,19 +212,7 @@ impl Done<'_> {
             }
             None => {}
         }
-        self.got.iter().for_each(Got::print);
-    }
-
-    fn print_errors(&self) {
-        if self.errors.is_empty() {
-            return;
-        }
-        say!(DOUBTFUL, "Error values in {}:", count(self.errors.iter().map(ErrorCells::count).sum(), "cell"));
-        output::short_list(&[], &self.errors, |range| {
-            let formula = self.book.formula(range.cause()).ok().flatten();
-            let formula = formula.map_or(", a constant".to_owned(), |text| format!(": {}", output::cut(&text, 80)));
-            vec![range.cells().to_owned(), range.error().to_string(), format!("begins in {}{formula}", range.cause())]
-        });
+        self.got.iter().for_each(|got| got.print(&self.book));
     }
 }
 
@@ -241,8 +228,10 @@ impl<'a> Got<'a> {
         }
     }
 
-    fn print(&self) {
-        if let [value] = self.values.as_slice() {
+    fn print(&self, book: &Workbook) {
+        if self.values == [Value::Blank] && book.formula(self.reference).is_ok_and(|formula| formula.is_some()) {
+            say!("{} = (not calculated)", self.reference);
+        } else if let [value] = self.values.as_slice() {
             say!("{} = {}", self.reference, values::shown(value));
         } else {
             say!("{} =", self.reference);
@@ -282,6 +271,7 @@ fn totals(books: Vec<Json>, status: Status) -> Json {
         "seconds": Json::from_iter(seconds),
         "errors": listed("errors"),
         "not_calculated": listed("not_calculated"),
+        "misspellings": listed("misspellings"),
         "warnings": listed("warnings"),
         "status": status.code(),
         "books": books,

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
-use xlcalc::{Backend, DeviceUse, ErrorCells, NotCalculated, Precision, Report};
+use xlcalc::{Backend, DeviceUse, NotCalculated, Precision, Report};
 
-use crate::output::{self, DOUBTFUL, count, duration, thousands};
+use crate::output::{self, duration, thousands};
 
 const PRODUCERS: [Backend; 3] = [Backend::OpenCl, Backend::Cpu, Backend::Reference];
 
@@ -57,20 +57,6 @@ pub fn print_places(report: &Report) {
 
 pub fn print_warnings(report: &Report) {
     report.warnings().iter().for_each(|warning| output::warn(warning));
-}
-
-pub fn print_not_calculated(report: &Report) {
-    let kept = report.not_calculated();
-    if !kept.is_empty() {
-        let cells = count(kept.iter().map(NotCalculated::count).sum(), "cell");
-        say!(DOUBTFUL, "{cells} could not be calculated, and kept any stored result:");
-        output::short_list(&[], kept, |kept| vec![kept.cells().to_owned(), kept.reason().to_owned()]);
-    }
-}
-
-pub fn errors_to_json(errors: &[ErrorCells]) -> Json {
-    let entry = |range: &ErrorCells| json!({"cells": range.cells(), "count": range.count(), "error": range.error().as_str(), "cause": range.cause()});
-    errors.iter().map(entry).collect()
 }
 
 /// The device's share of the time. Its stages may overlap.

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use xlcalc::Precision;
+
 use crate::status::{Failure, Outcome};
 
 /// The kinds of package that are saved as they were read. Excel refuses one whose extension is another of these.
@@ -17,7 +19,13 @@ fn extension(path: &Path) -> String {
 }
 
 /// The file that `-o` gives each book: itself, or one of the book's name if it is a folder.
+///
+/// A name that ends in a slash is a folder, and is made if need be.
 pub fn outputs(books: &[PathBuf], output: Option<&Path>) -> Outcome<Vec<Option<PathBuf>>> {
+    if let Some(folder) = output.filter(|output| output.to_string_lossy().ends_with(std::path::is_separator)) {
+        std::fs::create_dir_all(folder)
+            .map_err(|cause| Failure::unavailable(format!("cannot make the folder {}: {cause}", folder.display())))?;
+    }
     let Some(folder) = output.filter(|output| output.is_dir()) else {
         return match output {
             Some(output) if books.len() > 1 => Err(Failure::usage(format!(
@@ -69,9 +77,35 @@ pub fn checked<'a>(book: &'a Path, output: Option<&'a Path>, is_converted: bool)
     Ok(output)
 }
 
+/// Results with seven digits replace the only copy of a workbook only if that precision was asked for.
+pub fn check_precision(book: &Path, output: Option<&Path>, asked: Precision, used: Option<Precision>) -> Outcome<()> {
+    if output.is_none() && asked == Precision::Auto && used == Some(Precision::F32) {
+        return Err(Failure::usage(format!(
+            "the device has only fp32, so {} is not overwritten: use -o, --precision f32 or --backend cpu",
+            book.display()
+        )));
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_fallback_to_fp32_is_not_saved_in_place() {
+        use Precision::{Auto, F32, F64};
+        let check = |output: Option<&str>, asked, used| {
+            let checked = check_precision(Path::new("a.xlsx"), output.map(Path::new), asked, used);
+            checked.map_err(|failure| (failure.status.code(), failure.message.contains("a.xlsx is not overwritten")))
+        };
+        assert_eq!(check(None, Auto, Some(F32)), Err((2, true)));
+        for (output, asked, used) in
+            [(Some("b.xlsx"), Auto, Some(F32)), (None, F32, Some(F32)), (None, Auto, Some(F64)), (None, Auto, None)]
+        {
+            assert_eq!(check(output, asked, used), Ok(()));
+        }
+    }
 
     #[test]
     fn the_extension_must_suit_the_contents() {

@@ -59,7 +59,7 @@ pub fn run(args: &Args, json: bool) -> Outcome {
     } else {
         results.iter().for_each(|(result, _)| print(result));
         skipped.iter().for_each(|why| say!("opencl was not tried: {why}"));
-        results.iter().take(1).for_each(|(result, _)| summary::print_not_calculated(result.report()));
+        results.iter().take(1).for_each(|(result, _)| crate::findings::print_not_calculated(result.report()));
     }
     Ok(if agree { Status::Done } else { Status::CheckFailed })
 }

@@ -263,11 +263,13 @@ impl Offload {
                 (why, _) => why,
             };
             report.notes.push(format!("cpu: {why}"));
+        } else if self.executor.is_some() && !is_used && report.cells.cpu > 0 && self.declined.is_empty() {
+            report.notes.push(format!("cpu: a device needs {MIN_LANES} like formulas that do not read each other"));
         }
         report.notes.extend(
             std::mem::take(&mut self.declined)
                 .into_iter()
-                .map(|(why, cells)| format!("cpu: {cells} cells, because {why}")),
+                .map(|(why, cells)| format!("cpu: {cells} of the cells, because {why}")),
         );
         if !failures.is_empty() {
             // Whatever state it is in, the next calculation starts afresh.

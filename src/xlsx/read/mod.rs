@@ -90,8 +90,11 @@ pub fn read(bytes: Vec<u8>, limits: Limits) -> Result<(Book, Package), Fault> {
         }
     }
     book.names = Arc::new(names);
-    let (workbook, names) = (main.index, book.names.clone());
-    Ok((book, Package { archive, workbook, relationships, sheets, names, tables, metadata, is_skeleton: false }))
+    let (workbook, names, formulas) = (main.index, book.names.clone(), book.formulas().len());
+    Ok((
+        book,
+        Package { archive, workbook, relationships, sheets, names, tables, metadata, formulas, is_skeleton: false },
+    ))
 }
 
 /// An archive, with a count of how much of it has been asked for.

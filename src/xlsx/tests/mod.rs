@@ -113,8 +113,8 @@ fn formula(book: &Book, address: &str) -> String {
 }
 
 fn try_write(book: &Book, package: &Package) -> Result<Vec<u8>, WriteFault> {
-    let mut bytes = Vec::new();
-    super::write(book, package, &mut bytes).map(|()| bytes)
+    let mut bytes = std::io::Cursor::new(Vec::new());
+    super::write(book, package, &mut bytes).map(|()| bytes.into_inner())
 }
 
 fn part(bytes: &[u8], name: &str) -> Option<String> {

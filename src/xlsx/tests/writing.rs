@@ -216,3 +216,84 @@ fn cells_go_into_an_empty_or_disordered_sheet_once() {
         assert_eq!(cells.map(|address| value(&reread(&bytes).0, address)), cells.map(Value::from));
     }
 }
+
+#[test]
+fn a_table_follows_its_totals_or_the_edit_is_refused() {
+    let columns = concat!(
+        r#"<tableColumn name="a" totalsRowLabel="Sum"/><tableColumn name="b" totalsRowFunction="sum">"#,
+        r#"<calculatedColumnFormula>1</calculatedColumnFormula><extLst/></tableColumn><tableColumn name="c" "#,
+        r#"totalsRowFunction="custom"><totalsRowFormula>2</totalsRowFormula></tableColumn>"#
+    );
+    let table = |columns: &str| {
+        format!(
+            r#"<table displayName="T" ref="A1:C3" totalsRowCount="1"><tableColumns>{columns}</tableColumns></table>"#
+        )
+    };
+    let (mut book, package) = File::new("").with_table(&table(columns)).read();
+    set(&mut book, at("A3"), "R&D");
+    set(&mut book, at("C3"), Value::Blank);
+    let id = parse(&mut book, "B3", "MAX(T[b])>1", Mode::Plain);
+    book.set_source(at("B3").area(), Some(Source::Formula(id)));
+    let expected = concat!(
+        r#"<tableColumn name="a" totalsRowLabel="R&amp;D"></tableColumn>"#,
+        r#"<tableColumn name="b" totalsRowFunction="custom"><calculatedColumnFormula>1</calculatedColumnFormula>"#,
+        r#"<totalsRowFormula>MAX(T[b])&gt;1</totalsRowFormula><extLst/></tableColumn><tableColumn name="c"></tableColumn>"#
+    );
+    assert_eq!(part(&try_write(&book, &package).unwrap(), "xl/table.xml"), Some(table(expected)));
+    set(&mut book, at("C3"), 7);
+    assert!(try_write(&book, &package).unwrap_err().to_string().starts_with("Data!C3 is in the totals"));
+}
+
+#[test]
+fn a_new_formula_that_excel_would_drop_is_refused() {
+    let table = r#"<table displayName="T" ref="A1:A2"><tableColumns><tableColumn name="a"/></tableColumns></table>"#;
+    let file = File::new(r#"<row r="8"><c><f>ROUND(1)</f></c></row>"#).with_table(table);
+    let nested = |depth| format!("{}1{}", "ABS(".repeat(depth), ")".repeat(depth));
+    let (text, sum) = (|len| format!("\"{}\"", "é".repeat(len)), |terms| format!("10{}", "+1".repeat(terms)));
+    for (formula, cause) in [
+        (&*nested(65), None),
+        (&text(255), None),
+        (&sum(4095), None),
+        ("SUM(T[A],(A1,#REF!),A1:INDEX(A:A,2))+SUMIF((A1:A2),1)+N(1)+MYMACRO(1)+LAMBDA([b],1)()", None),
+        (&nested(66), Some("nested more than 64")),
+        (&text(256), Some("more than 255")),
+        (&sum(4096), Some("more than 8192")),
+        ("ROUND(1)", Some("ROUND takes 2 arguments, not 1")),
+        ("SUMIF(A1:A2+1,1)", Some("SUMIF needs a range")),
+        ("1,5*2", Some("not references")),
+        ("{1,#SPILL!}", Some("#SPILL! cannot be written")),
+        ("U[a]", Some("no table `U`")),
+        ("T[b]", Some("no column `b`")),
+        ("[a]", Some("outside a table")),
+        ("[1]Far!A1", Some("no link to [1]")),
+        ("[far.xlsx]Far!A1", Some("no link to [far.xlsx]")),
+    ] {
+        let (mut book, package) = file.read();
+        let id = parse(&mut book, "C9", formula, Mode::Plain);
+        book.set_source(at("C9").area(), Some(Source::Formula(id)));
+        match (try_write(&book, &package).map_err(|fault| fault.to_string()).err(), cause) {
+            (Some(message), Some(cause)) => {
+                assert!(message.contains("Data!C9") && message.contains(cause), "{message}")
+            }
+            (message, _) => assert_eq!(message.as_deref(), cause, "{formula}"),
+        }
+    }
+}
+
+#[test]
+fn a_new_sheet_has_an_id_that_excel_takes() {
+    let (mut book, package) = File::new("").replace(WORKBOOK, r#"sheetId="1""#, r#"sheetId="65534""#).read();
+    book.add_sheet(Sheet::named("New"));
+    assert!(part(&try_write(&book, &package).unwrap(), WORKBOOK).unwrap().contains(r#"name="New" sheetId="1""#));
+}
+
+#[test]
+fn only_a_part_of_4_gib_asks_for_zip64_in_its_local_header() {
+    let (book, package) = File::new("").with("xl/huge.bin", "").read();
+    let (book, mut package) = reread(&try_write(&book, &package).unwrap());
+    package.archive.parts.last_mut().unwrap().size = 1 << 32;
+    let bytes = try_write(&book, &package).unwrap();
+    let versions: Vec<u8> = memchr::memmem::find_iter(&bytes, b"PK\x03\x04").map(|at| bytes[at + 4]).collect();
+    assert_eq!(versions, [20, 20, 20, 20, 20, 45]);
+    assert_eq!(Archive::open(bytes).unwrap().find("xl/huge.bin").unwrap().size, 1 << 32);
+}

@@ -1,7 +1,6 @@
 //! Spells one cell.
 
 use super::document::{push_open_tag, with_attribute};
-use super::metadata::is_newer;
 use super::sheet::SheetPlan;
 use crate::address::{Cell, Pos, Rect};
 use crate::value::{ErrorKind, Packed, Texts, Unpacked};
@@ -19,7 +18,7 @@ pub fn push<const N: usize>(out: &mut Vec<u8>, parts: [&[u8]; N]) {
 
 #[inline(always)]
 pub fn needs_metadata(value: Packed) -> bool {
-    value.is_error() && matches!(value.unpack(), Unpacked::Error(error) if is_newer(error))
+    value.is_error() && matches!(value.unpack(), Unpacked::Error(error) if error.is_newer())
 }
 
 /// Appends what follows the head of a cell in the usual spelling, with `value` as its result.
@@ -71,7 +70,7 @@ fn push_value(texts: &Texts, value: Packed, x: &[u8], is_constant: bool, out: &m
         Unpacked::Text(id) => return push_text(&texts.get(id), x, is_constant, out),
         Unpacked::Bool(true) => "1",
         Unpacked::Bool(false) => "0",
-        Unpacked::Error(error) if is_newer(error) => ErrorKind::Value.as_str(),
+        Unpacked::Error(error) if error.is_newer() => ErrorKind::Value.as_str(),
         Unpacked::Error(error) => error.as_str(),
         Unpacked::Blank | Unpacked::Pending | Unpacked::Uncalculated | Unpacked::Varying(_) => return,
     };
@@ -151,7 +150,7 @@ impl CellWriter<'_> {
             (Unpacked::Error(error), Some(before)) if error == before => old.value_metadata,
             // A picture or linked data type reads as `#VALUE!`, and is still there if nothing has replaced it.
             (Unpacked::Error(ErrorKind::Value), None) if !is_edited => old.value_metadata,
-            (Unpacked::Error(error), _) if is_newer(error) => {
+            (Unpacked::Error(error), _) if error.is_newer() => {
                 number(metadata.errors.iter().position(|&known| known == Some(error)))
             }
             _ => 0,

@@ -18,11 +18,6 @@ const DYNAMIC_ARRAY: &str = "http://schemas.microsoft.com/office/spreadsheetml/2
 const ORDER: [&str; 6] =
     ["metadataTypes", "metadataStrings", "mdxMetadata", "futureMetadata", "cellMetadata", "valueMetadata"];
 
-/// Whether the error is newer than the file format, so that a cell holds `#VALUE!` and points at a rich value.
-pub fn is_newer(error: ErrorKind) -> bool {
-    error > ErrorKind::GettingData
-}
-
 /// Returns the package's metadata with what `book` needs added.
 pub fn extend(book: &Book, package: &Package, changes: &mut Changes) -> Result<Metadata, Fault> {
     let mut metadata = package.metadata.clone();
@@ -63,7 +58,7 @@ fn newer_errors(book: &Book) -> BTreeSet<ErrorKind> {
         for (top, bottom) in results.chain(column.edited.all().iter().map(|run| (run.top, run.bottom))) {
             let values = column.values.occupied(top, bottom.index() - top.index() + 1);
             values.filter(|(_, value)| value.is_error()).for_each(|(_, value)| match value.unpack() {
-                Unpacked::Error(error) if is_newer(error) => drop(errors.insert(error)),
+                Unpacked::Error(error) if error.is_newer() => drop(errors.insert(error)),
                 _ => {}
             });
         }

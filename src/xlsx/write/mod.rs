@@ -10,9 +10,9 @@ mod sheet;
 mod tables;
 mod workbook;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rawzip::path::EntryPath;
 use rawzip::{CompressionMethod, DataDescriptorOutput, ZipArchiveWriter};
 
@@ -21,10 +21,17 @@ use self::deflate::Packet;
 use self::sheet::{SheetJob, SheetPlan};
 use super::archive::{Archive, Part};
 use super::{Fault, Package, WriteFault, pipeline};
+use crate::address::Area;
+use crate::bind::faults;
 use crate::workbook::Book;
 
+/// Where a local header has the version that is needed to extract its entry.
+const VERSION_OFFSET: u64 = 4;
+const ZIP64_VERSION: u16 = 45;
+
 /// Writes `package` again, with the results and edits of `book`, which was read from it.
-pub fn write(book: &Book, package: &Package, out: impl Write) -> Result<(), WriteFault> {
+pub fn write(book: &Book, package: &Package, out: impl Write + Seek) -> Result<(), WriteFault> {
+    check_new_formulas(book, package)?;
     let archive = &package.archive;
     let mut changes = Changes::new(package);
     let new_sheets = workbook::add_sheets(book, package, &mut changes)?;
@@ -32,6 +39,7 @@ pub fn write(book: &Book, package: &Package, out: impl Write) -> Result<(), Writ
     workbook::set_date_system(book, package, &mut changes)?;
     workbook::drop_stale_chain(book, package, &mut changes)?;
     tables::rename_columns(book, package, &mut changes)?;
+    tables::update_totals(book, package, &mut changes)?;
     let metadata = metadata::extend(book, package, &mut changes)?;
 
     let mut plans = HashMap::default();
@@ -63,6 +71,23 @@ pub fn write(book: &Book, package: &Package, out: impl Write) -> Result<(), Writ
             .push((new.name.as_bytes(), Content::Sheet(SheetPlan::new(book, new.id, &new.part, package, &metadata)?)));
     }
     write_entries(archive, &entries, out)
+}
+
+/// Excel would drop such a formula and say that it has repaired the file. Those that were read are their author's.
+fn check_new_formulas(book: &Book, package: &Package) -> Result<(), Fault> {
+    if book.formulas().len() == package.formulas {
+        return Ok(());
+    }
+    let mut seen = HashSet::default();
+    for cell in book.formula_areas().map(Area::first) {
+        let id = book.source(cell).and_then(|source| book.formula_of(source));
+        if let Some(id) = id.filter(|id| id.0 as usize >= package.formulas && seen.insert(id.0))
+            && let Some(why) = faults::unloadable(book, book.formula(id))
+        {
+            return Err(Fault(format!("Excel would not open the formula of {}: {why}", book.label(cell.area()))));
+        }
+    }
+    Ok(())
 }
 
 enum Content<'a> {
@@ -103,15 +128,17 @@ fn run(job: Result<Job, Fault>) -> Result<Packet, WriteFault> {
     })
 }
 
-fn write_entries(archive: &Archive, entries: &[(&[u8], Content)], out: impl Write) -> Result<(), WriteFault> {
+fn write_entries(archive: &Archive, entries: &[(&[u8], Content)], out: impl Write + Seek) -> Result<(), WriteFault> {
     let size = entries.iter().map(|(_, content)| content.size()).sum();
     let jobs = entries.iter().flat_map(|(_, content)| content.jobs(archive));
     let mut zip = ZipArchiveWriter::new(BufWriter::with_capacity(64 << 10, out));
+    let mut huge = Vec::new();
     pipeline::in_order(size, jobs, run, |packets| {
         for (name, content) in entries {
             // A fixed time keeps the output the same from run to run. Excel writes this one too.
             let time = rawzip::time::UtcDateTime::from_unix(315_532_800);
             let method = if let Content::Copy(part) = content { part.method } else { CompressionMethod::DEFLATE };
+            let header = zip.stream_offset();
             let file = zip.new_file(path(name)).compression_method(method).last_modified(time);
             let (mut entry, _) = file.start().map_err(io_error)?;
             let (crc, size) = match content {
@@ -119,10 +146,17 @@ fn write_entries(archive: &Archive, entries: &[(&[u8], Content)], out: impl Writ
                 _ => deflate::join(packets, &mut entry)?,
             };
             entry.finish(DataDescriptorOutput::new(crc, size)).map_err(io_error)?;
+            huge.extend((size >= u32::MAX.into()).then_some(header));
         }
         Ok::<(), WriteFault>(())
     })?;
-    Ok(zip.finish().map_err(io_error)?.flush()?)
+    let mut out = zip.finish().map_err(io_error)?;
+    // Excel repairs a part of 4 GiB unless its local header asks for zip64, which only now is known to be needed.
+    for header in huge {
+        out.seek(SeekFrom::Start(header + VERSION_OFFSET))?;
+        out.write_all(&ZIP64_VERSION.to_le_bytes())?;
+    }
+    Ok(out.flush()?)
 }
 
 /// Only a path given as text is marked as UTF-8, and only one given as bytes is surely left as it is.

@@ -1,10 +1,11 @@
-//! Keeps a table's column names equal to its header cells. Excel repairs a file in which they differ.
+//! Keeps what a table's part says of its header and totals equal to those cells. Excel repairs a file in which they differ.
 
 use super::changes::Changes;
-use super::document::with_attribute;
-use crate::address::Cell;
-use crate::value::fold_case;
-use crate::workbook::{Book, Table};
+use super::document::{push_open_tag, with_attribute};
+use crate::address::{Cell, Rect};
+use crate::value::{Value, fold_case};
+use crate::workbook::{Book, Mode, Table};
+use crate::xlsx::xml::Element;
 use crate::xlsx::{Fault, Package, text};
 
 const LONGEST_NAME: usize = 255;
@@ -16,12 +17,11 @@ pub fn rename_columns(book: &Book, package: &Package, changes: &mut Changes) -> 
             Fault(format!("{} is a header of the table {}, {cause}", book.label(cell.area()), table.name))
         };
         for (index, (cell, name)) in table.area.cells().zip(&mut names).enumerate() {
-            let column = book.sheet(cell.sheet).column(cell.pos.col);
-            if column.and_then(|column| column.edited.get(cell.pos.row)).is_none() {
+            if !is_edited(book, cell) {
                 continue;
             }
             let value = book.texts.unpack(book.get(cell)).filter(|_| book.source(cell).is_none()).unwrap_or_default();
-            let new = value.as_text().filter(|text| (1..=LONGEST_NAME).contains(&text.chars().count()));
+            let new = value.as_text().filter(|text| (1..=LONGEST_NAME).contains(&text.encode_utf16().count()));
             let new = new.ok_or_else(|| refusal(cell, "so it must be text of 1 to 255 characters, and no formula"))?;
             if fold_case(new) != fold_case(name) && is_referred_to(book, table, name) {
                 return Err(refusal(cell, &format!("and cannot be changed while formulas refer to [{name}]")));
@@ -49,6 +49,78 @@ pub fn rename_columns(book: &Book, package: &Package, changes: &mut Changes) -> 
         }
     }
     Ok(())
+}
+
+fn is_edited(book: &Book, cell: Cell) -> bool {
+    book.sheet(cell.sheet).column(cell.pos.col).is_some_and(|column| column.edited.get(cell.pos.row).is_some())
+}
+
+/// What the last row of a table holds in one column.
+enum Total {
+    None,
+    Label(String),
+    Formula(String, Mode),
+}
+
+pub fn update_totals(book: &Book, package: &Package, changes: &mut Changes) -> Result<(), Fault> {
+    for (table, &part) in package.names.tables.iter().zip(&package.tables).filter(|(table, _)| table.has_totals) {
+        let row = Rect { top: table.area.rect.bottom, ..table.area.rect }.on(table.area.sheet);
+        let edited = row.cells().map(|cell| is_edited(book, cell).then(|| Total::of(book, table, cell)).transpose());
+        let totals = edited.collect::<Result<Vec<Option<Total>>, Fault>>()?;
+        if totals.iter().any(Option::is_some) {
+            changes.edit(&package.archive.parts[part].name, |document| {
+                let columns = document.root()?.list("tableColumns", "tableColumn").zip(&totals);
+                let edits =
+                    columns.filter_map(|(old, total)| Some((old.span(), total.as_ref()?.column(&old, &document.0))));
+                let edits = edits.collect();
+                document.replace(edits);
+                Some(())
+            })?;
+        }
+    }
+    Ok(())
+}
+
+impl Total {
+    fn of(book: &Book, table: &Table, cell: Cell) -> Result<Self, Fault> {
+        if let Some(id) = book.source(cell).and_then(|source| book.formula_of(source)) {
+            return Ok(Self::Formula(book.formula_text(cell).unwrap_or_default(), book.formula(id).mode));
+        }
+        match book.texts.unpack(book.get(cell)).unwrap_or_default() {
+            Value::Blank => Ok(Self::None),
+            Value::Text(label) => Ok(Self::Label(label.to_string())),
+            _ => Err(Fault(format!(
+                "{} is in the totals of the table {}, so it must be text or a formula",
+                book.label(cell.area()),
+                table.name
+            ))),
+        }
+    }
+
+    /// `old`, which is a `<tableColumn>` in `xml`, with this as its total.
+    fn column(&self, old: &Element, xml: &[u8]) -> Vec<u8> {
+        let x = String::from_utf8_lossy(old.tag.prefix());
+        let (attribute, formula) = match self {
+            Self::None => Default::default(),
+            Self::Label(label) => (format!(r#" totalsRowLabel="{}""#, text::attribute(label)), String::new()),
+            Self::Formula(formula, mode) => {
+                let (array, formula) =
+                    (if *mode == Mode::Array { r#" array="1""# } else { "" }, text::encoded(formula));
+                let element = format!("<{x}totalsRowFormula{array}>{formula}</{x}totalsRowFormula>");
+                (r#" totalsRowFunction="custom""#.to_owned(), element)
+            }
+        };
+        let mut new = Vec::new();
+        push_open_tag(&old.tag, &[b"totalsRowLabel", b"totalsRowFunction"], &mut new);
+        new.extend([attribute.as_bytes(), b">"].concat());
+        let kept = old.children().filter(|child| !child.tag.is("totalsRowFormula"));
+        let (before, after): (Vec<_>, Vec<_>) = kept.partition(|child| child.tag.is("calculatedColumnFormula"));
+        new.extend(before.iter().flat_map(|child| &xml[child.span()]));
+        new.extend(formula.as_bytes());
+        new.extend(after.iter().flat_map(|child| &xml[child.span()]));
+        new.extend([b"</", old.tag.name, b">"].concat());
+        new
+    }
 }
 
 /// Goes by the text, so that formulas which do not parse count too. It errs on the side of yes.

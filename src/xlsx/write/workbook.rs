@@ -1,6 +1,6 @@
 //! What edits mean for the workbook as a whole: its sheets, its names and its calculation chain.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::changes::{Changes, NewPart};
 use super::document::{List, push_open_tag, with_attribute};
@@ -12,6 +12,8 @@ use crate::xlsx::sheet_part::{Piece, SheetPart};
 use crate::xlsx::split::{Frame, Gap};
 use crate::xlsx::{DECLARATION, Fault, Package, text};
 
+/// Excel takes no higher one.
+const LAST_SHEET_ID: u32 = 65_534;
 const SHEETS: List = List { name: "sheets", key: None, after: &[], is_counted: false };
 const NAMES: List = List {
     name: "definedNames",
@@ -37,9 +39,10 @@ pub fn add_sheets(book: &Book, package: &Package, changes: &mut Changes) -> Resu
             relationship_type: &format!("{}/worksheet", namespaces.relationships),
         })?;
         changes.edit(&changes.workbook().name, |workbook| {
-            let numbers =
-                workbook.root()?.list("sheets", "sheet").filter_map(|known| known.tag.number::<u32>("sheetId"));
-            let number = u64::from(numbers.max().unwrap_or(0)) + 1;
+            let sheets = workbook.root()?.list("sheets", "sheet");
+            let taken: HashSet<u32> = sheets.filter_map(|known| known.tag.number("sheetId")).collect();
+            let next = taken.iter().max().map_or(1, |last| last.saturating_add(1));
+            let number = (next..=LAST_SHEET_ID).chain(1..).find(|number| !taken.contains(number))?;
             let (title, r) = (text::attribute(&sheet.name), namespaces.relationships);
             workbook.append_to(&SHEETS, |x| {
                 format!(r#"<{x}sheet xmlns:r="{r}" name="{title}" sheetId="{number}" r:id="{link}"/>"#)

@@ -174,7 +174,7 @@ pub fn run(args: &Args, json: bool) -> Outcome {
     summary::print_places(report);
     stages.print();
     args.output.iter().for_each(|path| say!("  saved  {}", path.display()));
-    summary::print_not_calculated(report);
+    crate::findings::print_not_calculated(report);
     if args.output.is_none() && outcome.scenarios() <= SHOWN_ROWS as u64 {
         let names: Vec<&str> = sweep.inputs().chain(sweep.outputs()).collect();
         say!();
