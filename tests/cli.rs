@@ -196,6 +196,15 @@ fn a_spelling_that_excel_does_not_read_is_pointed_out() {
 }
 
 #[test]
+fn a_column_of_labels_is_a_slip_only_if_its_like_is_missing() {
+    let scratch = Scratch::new();
+    scratch.write("labels.csv", b"years,Remarks,Case name\n30,checked,low\n");
+    scratch.run("sweep loan.xlsx --scenarios labels.csv --get payment", 0).complains("`Remarks` names no cell");
+    scratch.write("slip.csv", b"rate,yaers\n0.05,30\n");
+    scratch.run("sweep loan.xlsx --scenarios slip.csv --get payment", 3).complains("did you mean `years`");
+}
+
+#[test]
 fn what_cannot_be_calculated_is_listed_and_the_rest_is_saved() {
     let scratch = Scratch::new();
     scratch.book("a.xlsx", &WITH_MACRO);

@@ -279,6 +279,10 @@ impl<'a> Binder<'a> {
                     let numbered = [&[Expr::Literal((index as f64).into())], args].concat();
                     return self.call(&CUSTOM[usize::from(self.customs[index].takes_ranges)], &numbered, mode);
                 }
+                // Google Sheets stores a formula of its own as `IFERROR(__xludf.DUMMYFUNCTION("..."), result)`.
+                if name == "__xludf.DUMMYFUNCTION" {
+                    return Term::Value(ErrorKind::Name.into());
+                }
                 match self.name(prefix, name) {
                     // Excel defines a hidden name, with the value #NAME?, for each function that an old version lacks.
                     Some(term) if !matches!(term, Term::Value(_)) => term,

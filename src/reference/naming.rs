@@ -4,7 +4,7 @@ use super::{Scope, evaluate};
 use crate::address::{Area, Cell, Pos, SheetId};
 use crate::bind::{bind_text, faults};
 use crate::error::{Error, Result};
-use crate::formula;
+use crate::formula::{self, Expr};
 use crate::functions::{Context, Operand, StandIns, World};
 use crate::workbook::Book;
 
@@ -30,6 +30,8 @@ pub fn named_area(world: World, reference: &str) -> Result<Area> {
 fn unknown(book: &Book, text: &str) -> Error {
     let own = Cell { sheet: SheetId(0), pos: Pos::default() };
     let sheet = text.rsplit_once('!').and_then(|(sheet, _)| faults::missing_sheet(book, sheet.trim_matches('\'')));
-    let missing = sheet.or_else(|| faults::missing(book, own, &formula::parse(text, own.pos, 8).ok()?.expr));
+    let expr = formula::parse(text, own.pos, 8).ok().map(|parsed| parsed.expr);
+    let expr = expr.filter(|expr| matches!(expr, Expr::Name(..) | Expr::Table(_)));
+    let missing = sheet.or_else(|| faults::missing(book, own, &expr?));
     Error::Invalid(missing.unwrap_or_else(|| format!("`{text}` does not name a cell or a range")))
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{fault, quoted};
 use crate::error::Result;
 use crate::scenarios::{Input, Inputs};
+use crate::value::fold_case;
 
 /// How far down the header may be.
 pub const SEARCHED_ROWS: usize = 30;
@@ -31,9 +32,14 @@ pub fn likeness(row: &[String], book: &Inputs) -> (usize, usize) {
 }
 
 impl Header {
-    /// Columns that name nothing are labels and notes, and are left out; but a near miss is taken for a slip.
+    /// Columns that name nothing are labels and notes, and are left out; but a near miss of a name that no
+    /// other column has is taken for a slip.
     pub fn read(row: &[String], path: &Path, place: &str, book: &Inputs) -> Result<Self> {
         let fail = |reason: String| Err(fault(path, format!("{place}: {reason}")));
+        let is_slip = |why: &str| {
+            let meant = why.strip_suffix("`?)").and_then(|why| why.rsplit('`').next());
+            meant.is_some_and(|meant| !row.iter().any(|name| fold_case(name) == fold_case(meant)))
+        };
         let (mut header, mut first_miss) = (Self::default(), None);
         for (field, name) in row.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
             match (book.find)(name).map_err(|error| error.to_string()) {
@@ -44,7 +50,7 @@ impl Header {
                     header.inputs.push(input);
                     header.fields.push(field);
                 }
-                Err(why) if is_name(name) && (name.contains('!') || why.ends_with("?)")) => {
+                Err(why) if is_name(name) && (name.contains('!') || is_slip(&why)) => {
                     return fail(format!("{why}; rename or remove the column {}", quoted(name)));
                 }
                 Err(_) => {

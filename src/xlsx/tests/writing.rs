@@ -247,7 +247,7 @@ fn a_table_follows_its_totals_or_the_edit_is_refused() {
 #[test]
 fn a_new_formula_that_excel_would_drop_is_refused() {
     let table = r#"<table displayName="T" ref="A1:A2"><tableColumns><tableColumn name="a"/></tableColumns></table>"#;
-    let file = File::new(r#"<row r="8"><c><f>ROUND(1)</f></c></row>"#).with_table(table);
+    let file = File::new(r#"<row r="8"><c><f>ROUND(2)</f></c></row>"#).with_table(table);
     let nested = |depth| format!("{}1{}", "ABS(".repeat(depth), ")".repeat(depth));
     let (text, sum) = (|len| format!("\"{}\"", "é".repeat(len)), |terms| format!("10{}", "+1".repeat(terms)));
     for (formula, cause) in [
