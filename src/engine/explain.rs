@@ -66,9 +66,9 @@ impl Engine {
             Source::Formula(formula) => self.plans.get(&self.book, &self.bindings, formula),
             Source::Block(_) => Err("it is an array formula or a data table"),
         };
-        let work = graph.groups().iter().filter_map(|group| Some((&**plan_of(group).ok()?, group.area.rect)));
+        let work = graph.groups().iter().filter_map(|group| Some((&**plan_of(group).ok()?, group.area)));
         let mut offload = super::Offload::default();
-        offload.begin(options, work, &mut Report::default())?;
+        offload.begin(options, self.world(), work, &mut Report::default())?;
         let (memo, meter) = (Memo::default(), Meter::new(options, None));
         let cpu = Cpu { world: self.world(), memo: &memo, watch: &meter };
         let mut plans = Vec::new();

@@ -142,13 +142,17 @@ impl<'a> Round<'a> {
             let formulas =
                 stale.filter_map(|(group, _)| if let Source::Formula(id) = group.source { Some(id) } else { None });
             engine.plans.make_all(&engine.book, &engine.bindings, formulas);
+            let (mut offload, engine) = (std::mem::take(&mut self.engine.offload), &*self.engine);
             let (book, bindings, plans) = (&engine.book, &engine.bindings, &engine.plans);
             let groups = graph.groups().iter().zip(&self.parts).filter(|(_, parts)| !parts.is_empty());
             let work = groups.filter_map(|(group, parts)| {
                 let Source::Formula(formula) = group.source else { return None };
-                Some((&**plans.get(book, bindings, formula).ok()?, parts.iter().copied().reduce(Rect::union)?))
+                let cells = parts.iter().copied().reduce(Rect::union)?;
+                Some((&**plans.get(book, bindings, formula).ok()?, cells.on(group.area.sheet)))
             });
-            engine.offload.begin(self.options, work, self.report)?;
+            let begun = offload.begin(self.options, engine.world(), work, self.report);
+            self.engine.offload = offload;
+            begun?;
             self.choose_ahead();
         }
         let stale: Vec<Area> = graph.steps().iter().flat_map(|step| self.areas(step)).collect();

@@ -58,7 +58,7 @@ impl Device {
 
     /// The program of one embedded file.
     pub fn embedded(&self, file: &str) -> Result<Arc<Program>, ClError> {
-        self.program(&[], &format!("#include \"{file}\"\n"))
+        self.program(&[], &codegen::include_lines([file]))
     }
 
     /// Room for `len` values of `size` bytes. Kernels index it with an `int`.
@@ -125,6 +125,11 @@ impl Device {
             .zip(&wanted)
             .all(|(got, want)| got == want || self.dialect.is_single() && is_close(got, want)))
     }
+}
+
+/// Whether the program of `text` seems to be in the cache on disk. This loads no driver.
+pub fn was_built(dialect: Dialect, customs: &[CustomFunction], text: &str) -> bool {
+    codegen::source(dialect, customs, text).is_ok_and(|source| super::runtime::has_binary_of(&source))
 }
 
 /// One core cannot copy as fast as the bus moves.

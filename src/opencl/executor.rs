@@ -20,7 +20,7 @@ use crate::workbook::{Book, Sheet};
 const IN_FLIGHT: usize = 4;
 const MAX_AHEAD: usize = 64;
 /// The cells of a panel: enough to hide what a launch costs, and few enough to be stored while the next are moved.
-const PANEL: usize = 1 << 19;
+const PANEL: usize = 1 << 20;
 
 /// Some cells of one group.
 pub struct Job<'a> {

@@ -11,6 +11,6 @@ pub mod runtime;
 mod sweep;
 
 pub use codegen::{Dialect, Split};
-pub use device::{Device, Failure};
+pub use device::{Device, Failure, was_built};
 pub use executor::{Executor, Job};
 pub use sweep::{DeviceSweep, SweepProgram};

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::codegen::{Dialect, Formula, Input, LONGEST_LOOP, Place, include_lines, source};
-use super::device::{Device, Failure, copy};
-use super::runtime::{Arg, Buffer, Group, Program, was_built};
+use super::codegen::{Dialect, Formula, Input, LONGEST_LOOP, Place, include_lines};
+use super::device::{Device, Failure, copy, was_built};
+use super::runtime::{Arg, Buffer, Group, Program};
 use crate::address::{Area, Cell, Rect};
 use crate::cpu::Steps;
 use crate::functions::CustomFunction;
@@ -141,7 +141,7 @@ impl SweepProgram {
         );
         let counts = [sweep.steps.len(), inputs, outputs.len()];
         Ok(Self {
-            was_built: source(dialect, sweep.world.customs, &text).is_ok_and(|source| was_built(&source)),
+            was_built: was_built(dialect, sweep.world.customs, &text),
             text,
             customs: sweep.world.customs.to_vec(),
             tables,

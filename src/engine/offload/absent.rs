@@ -5,7 +5,7 @@ use super::{Backend, Options, Report};
 use crate::address::{Area, Cell, Direction, Rect};
 use crate::cpu::{Cpu, Steps};
 use crate::error::{Error, Result};
-use crate::functions::Matrices;
+use crate::functions::{Matrices, World};
 use crate::plan::Plan;
 use crate::value::Packed;
 use crate::workbook::{Book, FormulaId};
@@ -19,9 +19,14 @@ impl Offload {
     pub fn begin<'a>(
         &mut self,
         options: &Options,
-        _: impl Iterator<Item = (&'a Plan, Rect)>,
+        _: World,
+        _: impl Iterator<Item = (&'a Plan, Area)>,
         report: &mut Report,
     ) -> Result<()> {
+        Self::refuse(options, report)
+    }
+
+    fn refuse(options: &Options, report: &mut Report) -> Result<()> {
         if options.require_device && matches!(options.backend, Backend::Auto | Backend::OpenCl) {
             return Err(Error::NoDevice(WHY.into()));
         } else if options.backend == Backend::OpenCl && report.warnings.is_empty() {
@@ -78,7 +83,7 @@ pub struct SweepOffload;
 
 impl SweepOffload {
     pub fn new(options: &Options, _: Option<Steps>, _: usize, _: &[Cell], report: &mut Report) -> Result<Self> {
-        Offload {}.begin(options, std::iter::empty(), report).map(|()| Self)
+        Offload::refuse(options, report).map(|()| Self)
     }
 
     pub fn expect(&mut self, _: Option<u64>) {}

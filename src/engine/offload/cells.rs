@@ -13,9 +13,9 @@ use crate::device::{DeviceRequirements, Precision};
 use crate::engine::ahead::Launched;
 use crate::engine::{Backend, Options, Report};
 use crate::error::Result;
-use crate::functions::Matrices;
+use crate::functions::{Matrices, World};
 use crate::opencl::runtime::{Environment, Times};
-use crate::opencl::{Device, Dialect, Executor, Failure, Job, Split};
+use crate::opencl::{Device, Dialect, Executor, Failure, Job, Split, was_built};
 use crate::plan::{Plan, lane_direction};
 use crate::workbook::{Book, FormulaId};
 
@@ -58,12 +58,32 @@ fn saving(plan: &Plan, cells: Rect) -> f64 {
     (per_cell * cells.cell_count() as f64 - LAUNCH * cells.extent(lane_direction(cells).other()) as f64) * 1e-9
 }
 
+/// If `work` is estimated to repay starting a device, whether to wait for that.
+fn worth_starting<'a>(options: &Options, world: World, work: impl Iterator<Item = (&'a Plan, Area)>) -> Option<bool> {
+    let dialect = link::dialect(options, Dialect::DOUBLE)?;
+    let savings = work.map(|(plan, area)| (plan, area, saving(plan, area.rect)));
+    let savings: Vec<_> = savings.filter(|entry| entry.2 > link::BUILD).collect();
+    if savings.iter().map(|entry| entry.2).sum::<f64>() <= link::start_up() {
+        return None;
+    }
+    let (mut saved, mut all_built) = (0.0, true);
+    for (plan, area, saving) in savings {
+        if let Ok(split) = Split::new(world, plan, area, lane_direction(area.rect), dialect, false) {
+            let is_built = was_built(dialect, world.customs, &split.program());
+            saved += if is_built { saving } else { saving - link::BUILD };
+            all_built &= is_built;
+        }
+    }
+    (saved > link::start_up()).then(|| link::is_worth_waiting(saved, all_built))
+}
+
 impl Offload {
     /// Opens a device if it is asked for, or starts to if `work` is estimated to repay that.
     pub fn begin<'a>(
         &mut self,
         options: &Options,
-        work: impl Iterator<Item = (&'a Plan, Rect)>,
+        world: World,
+        work: impl Iterator<Item = (&'a Plan, Area)>,
         report: &mut Report,
     ) -> Result<()> {
         let context = options.environment.as_ref().map(|environment| Arc::<Environment>::as_ptr(environment) as usize);
@@ -78,11 +98,10 @@ impl Offload {
         match (&self.executor, options.backend) {
             (Some(executor), _) => link::warn_of_fp32(&executor.device, options, report),
             (None, Backend::Auto) if self.opening.is_none() => {
-                let saved: f64 = work.map(|(plan, cells)| (saving(plan, cells) - link::BUILD).max(0.0)).sum();
-                if saved > link::start_up() {
+                if let Some(is_awaited) = worth_starting(options, world, work) {
                     let (options, threads) = (options.clone(), rayon::current_num_threads());
                     self.opening = Some(Background::start(move || link::open_if_faster(&options, threads)));
-                    if saved > link::WORTH_WAITING {
+                    if is_awaited {
                         self.take_opened();
                     }
                 } else {

@@ -11,8 +11,6 @@ use crate::opencl::{Device, Dialect};
 
 /// Loading the drivers, making a context and ending it take about this many seconds.
 const START_UP: f64 = 0.35;
-/// If the device will save this many seconds, it is waited for: busy cores would only slow its start.
-pub const WORTH_WAITING: f64 = 2.0 * START_UP;
 /// Each further program takes about this many seconds to build.
 pub const BUILD: f64 = 0.06;
 
@@ -104,6 +102,12 @@ pub fn account(device: &Device, before: &mut Times, is_used: bool, report: &mut 
         let precision = if device.dialect.is_single() { Precision::F32 } else { Precision::F64 };
         report.device = Some(DeviceUse { info: device.environment.info().clone(), precision });
     }
+}
+
+/// Whether to leave the cores idle while a device starts, since busy ones slow that by half. It is a gamble unless the
+/// programs were built before, which shows that there is a device for them.
+pub fn is_worth_waiting(saving: f64, was_built: bool) -> bool {
+    was_built || saving > 2.0 * START_UP
 }
 
 /// Work on a thread of its own, while the CPU goes on calculating.

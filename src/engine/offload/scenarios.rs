@@ -117,7 +117,7 @@ impl SweepOffload {
             return State::Watching(device);
         }
         let (options, threads) = (self.options.clone(), rayon::current_num_threads());
-        let is_awaited = program.was_built || left > link::WORTH_WAITING + build;
+        let is_awaited = link::is_worth_waiting(left - build, program.was_built);
         let mut starting = Background::start(move || {
             DeviceSweep::new(device.map_or_else(|| link::open_if_faster(&options, threads), Ok)?, &program)
                 .map(Box::new)

@@ -144,6 +144,6 @@ impl Formula {
 }
 
 /// The `#include` lines for these files.
-pub fn include_lines<'a>(files: impl IntoIterator<Item = &'a String>) -> String {
+pub fn include_lines(files: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
     files.into_iter().map(|file| format!("#include \"{file}\"\n")).collect()
 }

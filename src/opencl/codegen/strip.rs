@@ -126,6 +126,15 @@ impl Split {
         self.carried.iter().any(|&back| back > 0)
     }
 
+    /// The text of the program that gives its result.
+    pub fn program(&self) -> String {
+        match &self.launch {
+            Launch::Input(_) => include_lines(["reduce.cl"]),
+            Launch::Operator(..) => include_lines(["arithmetic.cl"]),
+            Launch::Generated(text) => text.clone(),
+        }
+    }
+
     /// The OpenCL to show a person.
     pub fn describe(&self) -> String {
         match &self.launch {

@@ -18,8 +18,8 @@ pub(super) struct BinaryCache {
     max_bytes: u64,
 }
 
-/// Whether `source` is likely to need no compiling. This loads no driver.
-pub fn was_built(source: &str) -> bool {
+/// Whether the user's cache has a binary of `source`, for any device.
+pub fn has_binary_of(source: &str) -> bool {
     BinaryCache::of_user().is_some_and(|cache| cache.has_source(source))
 }
 

@@ -53,7 +53,7 @@ impl Environment {
         }
         // OpenCL has no empty buffers.
         let capacity = bytes.max(1);
-        let allocation = match self.buffers.take(capacity) {
+        let allocation = match self.buffers.take(capacity, 0) {
             Some(allocation) => allocation,
             None => {
                 let allocate = || self.context.allocate(capacity, false);

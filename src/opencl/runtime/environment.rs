@@ -27,8 +27,6 @@ pub struct Times {
     /// By the device's clock, like `kernel`. The two can overlap.
     pub transfer: Duration,
     pub kernel: Duration,
-    /// Bytes moved, in both directions.
-    pub bytes: u64,
 }
 
 /// A device, ready for work from any number of threads.
@@ -128,6 +126,7 @@ impl Environment {
     /// The totals since the environment was made.
     pub fn times(&self) -> Times {
         self.queues.collect();
+        self.queues.add_times();
         *self.queues.times.lock()
     }
 }

@@ -23,7 +23,7 @@ mod staging;
 mod tests;
 mod transfer;
 
-pub use binaries::was_built;
+pub use binaries::has_binary_of;
 pub use buffer::Buffer;
 pub use discovery::{Fp64Extension, discover};
 pub use environment::{Environment, Times};

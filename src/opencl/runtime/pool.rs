@@ -18,10 +18,16 @@ impl<T> Pool<T> {
         Self { spare: Mutex::default(), max_bytes }
     }
 
-    /// The smallest block that holds `bytes`, unless more than half of it would be wasted.
-    pub(super) fn take(&self, bytes: usize) -> Option<T> {
+    /// The smallest block that holds `bytes`, unless more than half of it would be wasted. At least `rest` bytes
+    /// must have been given back after it.
+    pub(super) fn take(&self, bytes: usize, rest: usize) -> Option<T> {
         let mut spare = self.spare.lock();
-        let sizes = spare.iter().map(|&(size, _)| size).zip(0..);
+        let mut later: usize = spare.iter().map(|&(size, _)| size).sum();
+        let has_rested = |&size: &usize| {
+            later -= size;
+            later >= rest
+        };
+        let sizes = spare.iter().map(|&(size, _)| size).take_while(has_rested).zip(0..);
         let (_, at) = sizes.filter(|&(size, _)| size >= bytes && size / 2 <= bytes).min()?;
         spare.remove(at).map(|(_, block)| block)
     }
@@ -55,6 +61,7 @@ mod tests {
         for size in [45, 40, 30, 20, 101] {
             pool.give(size, size);
         }
-        assert_eq!([41, 9, 25, 25, 25].map(|bytes| pool.take(bytes)), [None, None, Some(30), Some(40), None]);
+        assert_eq!(pool.take(25, 51), None);
+        assert_eq!([41, 9, 25, 25, 25].map(|bytes| pool.take(bytes, 0)), [None, None, Some(30), Some(40), None]);
     }
 }

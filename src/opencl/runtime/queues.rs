@@ -71,13 +71,21 @@ pub(super) struct Queues {
     /// The first command to fail after it was accepted. What the context does from then on is the driver's
     /// choice (section 5.9), so no later result is trusted.
     failure: OnceLock<ClError>,
+    /// Asking how long a command took would hold up its results.
+    untimed: Mutex<Vec<(Lane, Arc<Event>)>>,
     pub times: Mutex<Times>,
 }
 
 impl Queues {
     pub(super) fn new(context: &Context, device: Device) -> Result<Self> {
         let queues = [context.queue(device)?, context.queue(device)?, context.queue(device)?];
-        Ok(Self { queues, pending: Mutex::default(), failure: OnceLock::new(), times: Mutex::default() })
+        Ok(Self {
+            queues,
+            pending: Mutex::default(),
+            failure: OnceLock::new(),
+            untimed: Mutex::default(),
+            times: Mutex::default(),
+        })
     }
 
     /// Enqueues a command after every earlier one that it conflicts with. It moves `bytes`, and `source` is kept
@@ -136,22 +144,28 @@ impl Queues {
         }
     }
 
-    /// Accounts for the commands that have ended, and frees what they held.
+    /// Notes the commands that have ended, and frees what they held.
     pub(super) fn collect(&self) {
         self.pending.lock().retain(|command| {
             match command.event.outcome() {
                 None => return true,
-                Some(0) => {
-                    let duration = command.event.duration().unwrap_or_default();
-                    let times = &mut *self.times.lock();
-                    let total = if command.lane == Lane::Compute { &mut times.kernel } else { &mut times.transfer };
-                    *total = total.saturating_add(duration);
-                    times.bytes = times.bytes.saturating_add(command.bytes as u64);
-                }
+                Some(0) => self.untimed.lock().push((command.lane, Arc::clone(&command.event))),
                 Some(code) => self.record(Err(code).during(command.lane.call())),
             }
             false
         });
+        if self.untimed.lock().len() >= MAX_PENDING {
+            self.add_times();
+        }
+    }
+
+    /// Adds the commands that are known to have ended to `times`.
+    pub(super) fn add_times(&self) {
+        let times = &mut *self.times.lock();
+        for (lane, event) in self.untimed.lock().drain(..) {
+            let total = if lane == Lane::Compute { &mut times.kernel } else { &mut times.transfer };
+            *total = total.saturating_add(event.duration().unwrap_or_default());
+        }
     }
 
     /// Follows a wait. Collecting comes first, since a command's own failure says more than the wait's.

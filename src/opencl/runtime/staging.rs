@@ -14,9 +14,13 @@ use super::Environment;
 use super::error::{During, Result};
 use super::handles::{Context, Event, Memory, Queue};
 use super::pool::Pool;
+use super::queues::Lane;
 
 /// Pinning takes milliseconds, which a smaller transfer would never win back.
 const MIN_PINNED: usize = 128 << 10;
+/// A device writes at half speed to memory that is still in the cores' caches, so a large block is not written again
+/// until so many other bytes have been through them.
+const REST: usize = 16 << 20;
 const MAX_SPARE_BYTES: usize = 512 << 20;
 
 /// The source of pinned memory.
@@ -147,24 +151,26 @@ impl Drop for Lent {
 
 impl Environment {
     /// Staging for `len` bytes, which may hold an earlier transfer's.
-    pub(super) fn staging(&self, len: usize, call: &'static str) -> Result<Staged> {
+    pub(super) fn staging(&self, len: usize, lane: Lane) -> Result<Staged> {
+        let rest = if lane == Lane::Download && len >= REST / 8 { REST } else { 0 };
         if len >= MIN_PINNED
-            && let Some(pinned) = self.pinned(len)
+            && let Some(pinned) = self.pinned(len, rest)
         {
             return Ok(Staged { block: Block::Pinned(pinned, Arc::clone(&self.stage.pool)), len });
         }
         let mut words = Vec::new();
-        words.try_reserve_exact(len.div_ceil(8)).map_err(|_| CL_OUT_OF_HOST_MEMORY).during(call)?;
+        words.try_reserve_exact(len.div_ceil(8)).map_err(|_| CL_OUT_OF_HOST_MEMORY).during(lane.call())?;
         words.resize(len.div_ceil(8), 0);
         Ok(Staged { block: Block::Heap(words), len })
     }
 
-    fn pinned(&self, len: usize) -> Option<Pinned> {
+    fn pinned(&self, len: usize, rest: usize) -> Option<Pinned> {
         let Stage { queue, pool } = &self.stage;
-        pool.take(len).or_else(|| {
+        pool.take(len, rest).or_else(|| {
             // An upload that has ended may have a block to give back.
             self.queues.collect();
-            pool.take(len).or_else(|| Pinned::new(&self.context, queue, len.checked_next_multiple_of(MIN_PINNED)?))
+            pool.take(len, rest)
+                .or_else(|| Pinned::new(&self.context, queue, len.checked_next_multiple_of(MIN_PINNED)?))
         })
     }
 }

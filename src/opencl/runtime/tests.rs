@@ -86,7 +86,6 @@ fn a_long_queue_keeps_its_order_and_is_accounted_for() {
     assert_eq!(cast_slice::<u8, u32>(&before.wait().unwrap()), [1200]);
     env.finish().unwrap();
     let times = env.times();
-    assert_eq!(times.bytes, 24);
     assert!(![times.start_up, times.build, times.kernel].contains(&Duration::ZERO), "{times:?}");
 }
 

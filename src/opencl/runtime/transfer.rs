@@ -72,6 +72,6 @@ impl Environment {
             return Err(CL_INVALID_VALUE).during(lane.call());
         }
         let access = Access { allocation: self.allocation(buffer, lane.call())?, writes: lane == Lane::Upload };
-        Ok((access, self.staging(len, lane.call())?))
+        Ok((access, self.staging(len, lane)?))
     }
 }
