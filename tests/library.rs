@@ -60,7 +60,7 @@ fn errors_are_traced_to_where_they_began() {
     book.calculate(&Options::new()).unwrap();
     let errors = book.error_cells();
     let found: Vec<_> = errors.iter().map(|error| (error.cells(), error.cause())).collect();
-    assert_eq!(found, [("Sheet1!C1", "Sheet1!B3"), ("Sheet1!B2:B3", "Sheet1!B2")]);
+    assert_eq!(found, [("Sheet1!B2:B3", "Sheet1!B2"), ("Sheet1!C1", "Sheet1!B3")]);
 }
 
 #[test]
