@@ -180,6 +180,18 @@ fn a_broken_model_is_told_by_its_causes() {
 }
 
 #[test]
+fn a_name_that_is_broken_or_out_of_reach_is_the_cause() {
+    let scratch = Scratch::new();
+    let mut file = rust_xlsxwriter::Workbook::new();
+    file.add_worksheet().write_formula(0, 0, "gone*2").unwrap().write_formula(0, 2, "local*2").unwrap();
+    file.add_worksheet();
+    file.define_name("gone", "=Sheet1!#REF!").unwrap().define_name("Sheet2!local", "=Sheet2!$A$1").unwrap();
+    file.save(scratch.path("a.xlsx")).unwrap();
+    let ran = scratch.run("recalc a.xlsx", 0);
+    ran.says("`gone` refers to cells that were deleted").says("`local` is defined only on the sheet Sheet2");
+}
+
+#[test]
 fn a_spelling_that_excel_does_not_read_is_pointed_out() {
     let scratch = Scratch::new();
     let mut file = rust_xlsxwriter::Workbook::new();

@@ -1,7 +1,7 @@
 //! What is wrong with the way that a formula is written, in words for a person.
 
 use super::references;
-use crate::address::Cell;
+use crate::address::{Cell, SheetId};
 use crate::error::suggestion;
 use crate::formula::{self, BinaryOp, Expr, Prefix, TableRef, UnaryOp, with_stack};
 use crate::functions::{self, Form, Param};
@@ -32,15 +32,29 @@ pub fn missing(book: &Book, own: Cell, expr: &Expr) -> Option<String> {
         Expr::Ref(prefix, _) if prefix.book.is_none() => sheets(prefix),
         Expr::Name(prefix, name) if prefix.book.is_none() => sheets(prefix).or_else(|| {
             let sheet = prefix.sheet.as_ref().map_or(Some(own.sheet), |sheet| book.find_sheet(None, sheet));
-            let is_known = book.names.find(None, sheet, name).is_some() || book.names.table(name).is_some();
-            let tables = book.names.tables.iter().map(|table| table.name.as_str());
-            let known = book.names.defined().iter().map(|name| name.name.as_str()).chain(tables);
-            (!is_known && !name.starts_with("_xl") && !declares(expr, name))
-                .then(|| format!("there is no name `{name}`{}", suggestion(name, known)))
+            missing_name(book, sheet, name).filter(|_| !name.starts_with("_xl") && !declares(expr, name))
         }),
         Expr::Table(reference) => missing_from_table(book, own, expr, reference),
         _ => None,
     })
+}
+
+fn missing_name(book: &Book, sheet: Option<SheetId>, name: &str) -> Option<String> {
+    let defined = book.names.defined();
+    if let Some(index) = book.names.find(None, sheet, name) {
+        let is_broken = defined[index].formula.contains(ErrorKind::Ref.as_str());
+        return is_broken.then(|| format!("the name `{name}` refers to cells that were deleted"));
+    } else if book.names.table(name).is_some() {
+        return None;
+    }
+    let own = defined.iter().filter(|known| known.link.is_none());
+    if let Some(home) =
+        own.clone().find(|known| fold_case(&known.name) == fold_case(name)).and_then(|known| known.sheet)
+    {
+        return Some(format!("the name `{name}` is defined only on the sheet {}", book.sheet(home).name));
+    }
+    let known = own.map(|known| &*known.name).chain(book.names.tables.iter().map(|table| &*table.name));
+    Some(format!("there is no name `{name}`{}", suggestion(name, known)))
 }
 
 /// Whether a LET or LAMBDA anywhere in `expr` has a variable of this name.
