@@ -23,7 +23,7 @@ fn data(rows: usize) -> Workbook {
 }
 
 /// One formula filled down column C, with `{n}` for the last row.
-const LOOPS: [(&str, &str); 24] = [
+const LOOPS: [(&str, &str); 31] = [
     ("arithmetic", "=(A2*B2+A2)/(1+B2)"),
     ("choice", "=IF(A2>B2,A2-B2,\"\")"),
     ("exp and ln", "=EXP(-LN(A2))"),
@@ -47,6 +47,13 @@ const LOOPS: [(&str, &str); 24] = [
     ("growing product", "=SUMPRODUCT(A$2:A2,B$2:B2)"),
     ("match on two keys", "=INDEX(A:A,MATCH(1,(L:L=L2)*(K:K=K2),0))"),
     ("filter by key", "=SUM(FILTER(A:A,L:L=L2))"),
+    ("running subtotal", "=SUBTOTAL(9,A$2:A2)"),
+    ("running median", "=MEDIAN(A$2:A2)"),
+    ("running rank", "=RANK(A2,A$2:A2)"),
+    ("running correlation", "=CORREL(A$2:A2,B$2:B2)"),
+    ("two inequalities", "=COUNTIFS(A:A,\">\"&A2,B:B,\">\"&B2)"),
+    ("prefix", "=COUNTIF(L:L,L2&\"*\")"),
+    ("contains", "=MATCH(\"*\"&L2&\"*\",L:L,0)"),
     ("text", "=LEFT(L2,3)&K2"),
 ];
 

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::operands::Operands;
-use super::{Cpu, Lanes, accumulate, arrays, lookup, select, spans};
+use super::{Cpu, Lanes, accumulate, arrays, criteria, lookup, pairs, select, spans};
 use crate::address::{Cell, Direction};
 use crate::functions::{Body, Form, NumericBody, Operand};
 use crate::plan::{Arg, Call, NodeId, Op, Plan, Use};
@@ -187,23 +187,6 @@ impl Frame {
         (0..lanes.len).map(|lane| operands.whole(node, lane)).collect()
     }
 
-    /// Runs a plan for one cell. This is the inner loop of a recurrence, so the commonest cases are done on the spot.
-    #[inline]
-    pub fn run_one(&mut self, cpu: &Cpu, plan: &Plan, hoisted: &Hoisted, cell: Cell, direction: Direction) -> Packed {
-        for &node in &hoisted.steps {
-            let value = match plan.op(node) {
-                Op::Load(sheet, reference) => cpu.world.book.sheet(*sheet).get(reference.corner(0, cell.pos)),
-                Op::Call(call) => select::one(call, &self.registers),
-                _ => Packed::PENDING,
-            };
-            self.registers[node] = value;
-            if value == Packed::PENDING {
-                self.step(Run { cpu, plan, hoisted, lanes: &Lanes::along(cell, direction, 1) }, node, (0, 0));
-            }
-        }
-        self.registers[plan.root]
-    }
-
     /// `element` is the place that a surrounding fold has reached.
     pub(super) fn step(&mut self, run: Run, node: NodeId, element: (usize, usize)) {
         let Run { cpu, plan, lanes, .. } = run;
@@ -250,9 +233,11 @@ fn plain_cases(run: Run, call: &Call, registers: Registers, out: &mut [Packed]) 
         }
         (_, Form::Aggregate(aggregate), _) => spans::aggregate(run, aggregate, call, registers, out)
             .or_else(|| accumulate::aggregate(run, aggregate, call, registers, out)),
-        (_, Form::Series(form), _) => accumulate::series(run, &form, call, registers, out),
+        (_, Form::Reduction(form), _) => spans::reduction(run, form, call, registers, out),
+        (_, Form::Series(form), _) => pairs::series(run, &form, call, registers, out)
+            .or_else(|| accumulate::series(run, &form, call, registers, out)),
         (_, Form::Lookup(kind), _) => lookup::lookup(run, kind, call, registers, out),
-        (_, Form::Conditional(form), _) => lookup::conditional(run, form, call, registers, out),
+        (_, Form::Conditional(form), _) => criteria::conditional(run, form, call, registers, out),
         (_, form, _) => registers.all(&call.args).and_then(|args| select::many(form, &args, out)),
     };
     left.unwrap_or_else(|| {

@@ -1,17 +1,19 @@
 use std::hash::Hash;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::Hoisted;
 use super::arrays::Deciding;
+use super::blocks::Tree;
+use super::pairs::{Paired, Pairs};
 use super::sieve::Tables;
-use super::summaries::{Prefixes, Tree};
+use super::summaries::{Lines, Prefixes};
 use super::totals_by_key::{Question, TotalsByKey};
 use crate::address::{Area, Col, Direction};
+use crate::functions::Reduction;
 use crate::plan::NodeId;
-use crate::rules::aggregate::Aggregate;
 use crate::value::Packed;
 use crate::workbook::FormulaId;
 
@@ -21,12 +23,13 @@ use crate::workbook::FormulaId;
 pub struct Memo {
     /// By the line of the strip, if the hoisted part depends on that.
     pub(super) hoisted: Shared<(FormulaId, Direction, Option<u32>), Arc<Hoisted>>,
-    pub(super) fixed: Shared<(Aggregate, Area), Packed>,
-    pub(super) by_key: Shared<Question, Arc<OnceLock<TotalsByKey>>>,
+    pub(super) fixed: Shared<(Reduction, Area), Packed>,
+    pub(super) by_key: Shared<Question, Arc<TotalsByKey>>,
     /// By the first line of the range.
-    pub(super) prefixes: Shared<(Aggregate, Area, Direction), Arc<Mutex<Prefixes>>>,
-    /// By the whole strip of the sheet.
-    pub(super) trees: Shared<(Aggregate, Area, Direction), Arc<Tree>>,
+    pub(super) prefixes: Shared<(Reduction, Area, Direction), Arc<Mutex<Prefixes>>>,
+    pub(super) trees: Shared<Lines, Arc<Tree<Lines>>>,
+    pub(super) fixed_pairs: Shared<[Area; 2], Paired>,
+    pub(super) pairs: Shared<Pairs, Arc<Tree<Pairs>>>,
     pub(super) tables: Tables,
     /// What a heavy node has come to in a column.
     pub(super) results: Shared<(FormulaId, NodeId, Col), Arc<Results>>,

@@ -5,19 +5,24 @@
 
 mod accumulate;
 mod arrays;
+mod blocks;
+mod criteria;
 mod frame;
 mod lanes;
 mod lookup;
 mod memo;
 mod operands;
+mod pairs;
 mod recurrence;
 mod select;
 mod sieve;
 mod spans;
+mod stepper;
 mod steps;
 mod strip;
 mod summaries;
 mod totals_by_key;
+mod windows;
 
 pub use frame::{Frame, Hoisted};
 pub use lanes::{Lanes, Motion};

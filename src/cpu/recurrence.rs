@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Cpu, Frame, Hoisted, Lanes};
-use crate::address::{Area, Cell, Direction};
+use super::stepper::Stepper;
+use super::{Cpu, Lanes};
+use crate::address::{Area, Direction};
 use crate::plan::Plan;
-use crate::value::Packed;
 
 /// A line shorter than this is done cell by cell, which keeps each cell's hoisted values from line to line.
 pub const VECTOR_LINE: usize = 12;
@@ -15,32 +15,6 @@ pub const VECTOR_LINE: usize = 12;
 pub struct Settled {
     pub one_by_one: u64,
     pub in_strips: u64,
-}
-
-/// Calculates single cells of one formula, moving in one direction.
-struct Stepper {
-    hoisted: Arc<Hoisted>,
-    frame: Frame,
-    direction: Direction,
-}
-
-impl Stepper {
-    pub fn new(cpu: &Cpu, plan: &Plan, first: Cell, direction: Direction) -> Self {
-        let (hoisted, mut frame) = (cpu.hoist(plan, first, direction), Frame::new(plan, 1));
-        frame.load(&hoisted);
-        Self { hoisted, frame, direction }
-    }
-
-    /// Counts the cell if this settles it. `None` if it stays pending.
-    #[inline]
-    pub fn step(&mut self, cpu: &Cpu, plan: &Plan, cell: Cell) -> Option<u64> {
-        let values = &cpu.world.book.sheet(cell.sheet).column(cell.pos.col)?.values;
-        if values.get(cell.pos.row) != Packed::PENDING {
-            return Some(0);
-        }
-        let result = self.frame.run_one(cpu, plan, &self.hoisted, cell, self.direction);
-        result.is_settled().then(|| values.store(cell.pos.row, result.as_result())).map(|()| 1)
-    }
 }
 
 /// One group of a recurrence.
@@ -83,6 +57,12 @@ impl Line {
     /// Adds the cells that it settles to `settled`, and says whether the line is now whole.
     #[inline]
     pub fn run(&mut self, cpu: &Cpu, line: u32, settled: &mut Settled) -> bool {
+        let [only] = &mut self.steppers[..] else { return self.run_several(cpu, line, settled) };
+        let cell = self.area.rect.with_span(self.direction, line, line).on(self.area.sheet).first();
+        only.step(cpu, &self.plan, cell).map(|count| settled.one_by_one += count).is_some()
+    }
+
+    fn run_several(&mut self, cpu: &Cpu, line: u32, settled: &mut Settled) -> bool {
         let (area, across) = (self.cells(line), self.direction.other());
         let lanes = Lanes::along(area.first(), across, area.rect.extent(across));
         if lanes.len >= VECTOR_LINE {

@@ -13,7 +13,7 @@ use crate::value::{ErrorKind, Packed, Unpacked};
 const PENDING: Packed = Packed::PENDING;
 
 #[inline(always)]
-fn compare(comparison: Comparison, left: Packed, right: Packed) -> Packed {
+pub(super) fn compare(comparison: Comparison, left: Packed, right: Packed) -> Packed {
     let (a, b) = (left.number_or_nan(), right.number_or_nan());
     if (a == b) | ((a - b).abs() > a.abs() * NEAR) { comparison.of_numbers(a, b).into() } else { PENDING }
 }
@@ -34,7 +34,7 @@ fn compare_types(comparison: Comparison, left: Packed, right: Packed) -> Packed 
 }
 
 #[inline(always)]
-fn choose(test: Packed, yes: Packed, no: Packed) -> Packed {
+pub(super) fn choose(test: Packed, yes: Packed, no: Packed) -> Packed {
     let is_false = (test == Packed::FALSE) | (test == Packed::ZERO) | (test == Packed::BLANK);
     let unclear = if test.is_error() { test } else { PENDING };
     let other = if (test == Packed::TRUE) | test.is_number() { yes } else { unclear };
@@ -108,7 +108,7 @@ pub(super) fn many(form: Form, args: &[&[Packed]], out: &mut [Packed]) -> Option
     })
 }
 
-/// The same for a single lane, whose registers are `values`.
+/// Numeric functions, and aggregates of two numbers, for a single lane, whose registers are `values`.
 #[inline]
 pub(super) fn one(call: &Call, values: &[Packed]) -> Packed {
     if let (Body::Numeric(body), Some(nodes)) = (&call.function.body, &call.numbers) {
@@ -122,8 +122,6 @@ pub(super) fn one(call: &Call, values: &[Packed]) -> Packed {
     }
     let value = |index: usize| call.args[index].register().map_or(PENDING, |node| values[node]);
     match (call.function.form, call.args.len()) {
-        (Form::Compare(comparison), 2) => compare(comparison, value(0), value(1)),
-        (Form::If, 3) => choose(value(0), value(1), value(2)),
         (Form::Aggregate(aggregate), 2) if !aggregate.is_spread() => match (value(0).as_number(), value(1).as_number())
         {
             (Some(first), Some(second)) => aggregate.of(&[first, second]).into(),

@@ -1,10 +1,12 @@
 //! What is remembered of a strip of cells so that long moving ranges over it are not quadratic.
 
-use std::sync::OnceLock;
+use std::ops::Range;
 
 use super::accumulate::specialised;
+use super::blocks::{Strip, Summary, Tree};
 use crate::address::{Area, Direction, Rect};
-use crate::rules::aggregate::Aggregate;
+use crate::functions::Reduction;
+use crate::rules::aggregate::{Aggregate, lost_in_adding};
 use crate::value::Packed;
 use crate::workbook::Book;
 
@@ -64,13 +66,14 @@ impl Running {
 
 /// The result for each length of an expanding range.
 pub(super) struct Prefixes {
+    reduction: Reduction,
     running: Running,
     results: Vec<Packed>,
 }
 
 impl Prefixes {
-    pub fn new(aggregate: Aggregate) -> Self {
-        Self { running: Running::new(aggregate), results: Vec::new() }
+    pub fn new(reduction: Reduction) -> Self {
+        Self { reduction, running: Running::new(reduction.aggregate), results: Vec::new() }
     }
 
     /// The results for the first line of `area`, its first two, and so on, as far as its cells are settled.
@@ -81,7 +84,7 @@ impl Prefixes {
             let start = first + self.results.len() as u32;
             let part = area.rect.with_span(direction, start, last.min(start + (4096 / breadth) as u32));
             values.resize(part.height() * part.width(), Packed::ZERO);
-            book.sheet(area.sheet).read(part, &mut values);
+            self.reduction.read(book, part.on(area.sheet), &mut values);
             let mut running = self.running;
             for line in values.chunks(breadth) {
                 line.iter().for_each(|&value| running.add(value));
@@ -98,7 +101,7 @@ impl Prefixes {
 
 /// An aggregate of some consecutive cells, which can be joined to that of the next ones.
 #[derive(Clone, Copy)]
-struct Partial {
+pub(super) struct Partial {
     /// For a spread, `total` is the mean.
     running: Running,
     /// What rounding has taken from a sum; for a spread, the sum of squared deviations.
@@ -106,18 +109,29 @@ struct Partial {
 }
 
 impl Partial {
-    fn new(aggregate: Aggregate) -> Self {
+    pub fn new(aggregate: Aggregate) -> Self {
         Self { running: Running::new(aggregate), extra: 0.0 }
     }
 
     #[inline(always)]
-    fn add(&mut self, value: Packed) {
+    pub fn add(&mut self, value: Packed) {
         let mut next = Self::new(self.running.aggregate);
         next.running.add(value);
         self.join(&next);
     }
 
-    /// Sums use Knuth's error-free addition, and spreads the update of Chan, Golub and LeVeque.
+    pub fn result(&self) -> Packed {
+        let total = match self.running.aggregate {
+            Aggregate::Sum | Aggregate::Average => self.running.total + self.extra,
+            spread if spread.is_spread() => self.extra,
+            _ => self.running.total,
+        };
+        Running { total, ..self.running }.result()
+    }
+}
+
+impl Summary for Partial {
+    /// Sums are compensated, and spreads use the update of Chan, Golub and LeVeque.
     #[inline(always)]
     fn join(&mut self, next: &Self) {
         let (mine, theirs) = (&mut self.running, &next.running);
@@ -132,73 +146,54 @@ impl Partial {
             mine.total += gap * share;
         } else {
             let total = mine.aggregate.step(mine.total, theirs.total);
-            let taken = total - mine.total;
-            self.extra += next.extra + ((mine.total - (total - taken)) + (theirs.total - taken));
+            self.extra += next.extra + lost_in_adding(mine.total, theirs.total, total);
             mine.total = total;
         }
         (mine.count, mine.last) = (count, theirs.last);
     }
 
-    fn result(&self) -> Packed {
-        let total = match self.running.aggregate {
-            Aggregate::Sum | Aggregate::Average => self.running.total + self.extra,
-            spread if spread.is_spread() => self.extra,
-            _ => self.running.total,
-        };
-        Running { total, ..self.running }.result()
+    fn is_pending(&self) -> bool {
+        self.running.fault == Some(Packed::PENDING)
     }
 }
 
-const FAN_OUT: usize = 8;
-
-/// Partial results for blocks of 8, 64, 512... lines, each made when it is first wanted and all its cells are settled.
-pub(super) struct Tree {
-    aggregate: Aggregate,
-    /// From the sheet's first line to the last that is used.
-    strip: Area,
+/// Whole columns taken a row at a time, or one whole row taken a cell at a time.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Lines {
+    reduction: Reduction,
+    area: Area,
     direction: Direction,
-    levels: Vec<Box<[OnceLock<Partial>]>>,
 }
 
-impl Tree {
-    pub fn new(book: &Book, aggregate: Aggregate, mut strip: Area, direction: Direction) -> Self {
-        let last = book.sheet(strip.sheet).clip(strip.rect).map_or(0, |used| used.span(direction).1);
-        strip.rect = strip.rect.with_span(direction, 0, last);
-        let sizes = std::iter::successors(Some((last as usize + 1) / FAN_OUT), |blocks| Some(blocks / FAN_OUT));
-        let levels =
-            sizes.take_while(|&blocks| blocks > 0).map(|blocks| (0..blocks).map(|_| OnceLock::new()).collect());
-        Self { aggregate, strip, direction, levels: levels.collect() }
-    }
-
-    /// The result for the lines from `first` to `last`.
-    pub fn result(&self, book: &Book, (first, last): (u32, u32)) -> Packed {
-        let mut partial = Partial::new(self.aggregate);
-        let (mut start, end) = (first as usize, (last as usize + 1).min(self.strip.rect.extent(self.direction)));
-        while start < end {
-            let bits = (start.trailing_zeros().min((end - start).ilog2()) / FAN_OUT.ilog2()) as usize;
-            self.join_block(book, &mut partial, bits, start / FAN_OUT.pow(bits as u32));
-            start += FAN_OUT.pow(bits as u32);
-        }
-        partial.result()
-    }
-
-    /// Level zero is the lines themselves.
+impl Lines {
+    /// Those that `area` is a stretch of.
     #[inline]
-    fn join_block(&self, book: &Book, partial: &mut Partial, level: usize, index: usize) {
-        let Some(below) = level.checked_sub(1) else {
-            let line: Rect = self.strip.rect.with_span(self.direction, index as u32, index as u32);
-            return line.positions().for_each(|pos| partial.add(book.sheet(self.strip.sheet).get(pos)));
-        };
-        let slot = &self.levels[below][index];
-        partial.join(&slot.get().copied().unwrap_or_else(|| {
-            let mut block = Partial::new(self.aggregate);
-            for part in index * FAN_OUT..(index + 1) * FAN_OUT {
-                self.join_block(book, &mut block, below, part);
-                if block.running.fault == Some(Packed::PENDING) {
-                    return block;
-                }
-            }
-            *slot.get_or_init(|| block)
+    pub fn through(reduction: Reduction, area: Area, direction: Direction) -> Self {
+        let (first, last) = Rect::SHEET.span(direction);
+        Self { reduction, area: area.rect.with_span(direction, first, last).on(area.sheet), direction }
+    }
+
+    pub fn tree(self, book: &Book) -> Tree<Self> {
+        let Some(used) = book.sheet(self.area.sheet).clip(self.area.rect) else { return Tree::new(self, 0) };
+        Tree::new(Self { area: used.on(self.area.sheet), ..self }, used.extent(self.direction))
+    }
+}
+
+impl Strip for Lines {
+    type Summary = Partial;
+
+    fn nothing(&self) -> Partial {
+        Partial::new(self.reduction.aggregate)
+    }
+
+    fn read(&self, book: &Book, lines: Range<usize>, out: &mut Vec<Partial>) {
+        let rect = self.area.rect.with_span(self.direction, lines.start as u32, lines.end as u32 - 1);
+        let values = self.reduction.values(book, rect.on(self.area.sheet));
+        out.extend(values.chunks(rect.extent(self.direction.other())).map(|line| {
+            let mut partial = self.nothing();
+            partial.running.add(line[0]);
+            line[1..].iter().for_each(|&value| partial.add(value));
+            partial
         }));
     }
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use super::{Context, Function, Grid, Lambda, Operand, Outcome};
 use crate::address::Area;
-use crate::index::{SortedNumbers, sorted_numbers};
+use crate::index::Sorted;
 use crate::rules::coerce;
 use crate::value::{ErrorKind, Value, ValueRef};
 
@@ -155,7 +155,7 @@ impl<'a> Call<'a> {
     }
 
     /// [`numbers`](Self::numbers) of one argument, from the least up.
-    pub fn sorted_numbers(&self, index: usize) -> Outcome<SortedNumbers> {
-        sorted_numbers(self.cx, self.arg(index), || self.numbers(index..=index, Counting::Numbers))
+    pub fn sorted_numbers(&self, index: usize) -> Outcome<Sorted> {
+        self.cx.sorted(self.arg(index), Default::default(), || self.numbers(index..=index, Counting::Numbers))
     }
 }

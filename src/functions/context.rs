@@ -9,11 +9,11 @@ use smallvec::SmallVec;
 
 use super::{CustomFunction, Operand, Outcome};
 use crate::address::{Area, Cell, Rect};
-use crate::index::Indexes;
+use crate::index::{self, Indexed, Indexes, Sorted};
 use crate::rules::dates::DateSystem;
 use crate::rules::random;
 use crate::value::{Array, ErrorKind, Packed, Unpacked, Value};
-use crate::workbook::Book;
+use crate::workbook::{Book, Skipping};
 
 /// What all the formulas of one calculation share.
 #[derive(Clone, Copy)]
@@ -31,11 +31,20 @@ pub struct World<'a> {
     pub resolve: fn(&Context, &str) -> Outcome,
 }
 
+impl<'a> World<'a> {
+    pub fn indexed(&self) -> Option<Indexed<'a>> {
+        self.indexes.map(|indexes| Indexed { book: self.book, indexes })
+    }
+}
+
 /// A device that may do the arithmetic of [`crate::numeric::matrix`], to the same bits. `None` means that it did not.
 pub trait Matrices: Sync {
     fn product(&self, left: &[f64], right: &[f64], inner: usize) -> Option<Vec<f64>>;
     fn inverse(&self, matrix: &[f64], size: usize) -> Option<Option<Vec<f64>>>;
 }
+
+/// More cells than this are too many for each cell of a cycle to read.
+const LONG: u64 = 256;
 
 /// Values for cells that hold only a mark.
 #[derive(Clone, Copy, Default)]
@@ -44,6 +53,8 @@ pub enum StandIns<'a> {
     None,
     /// Guesses for the pending cells of a circular reference.
     Guesses(&'a HashMap<Cell, Packed>),
+    /// The same where the result will be thrown away. Meeting a guess in a long range blocks the formula.
+    Cycle(&'a HashMap<Cell, Packed>),
     /// One scenario of a sweep: slot `n` is `values[n * stride]`.
     Scenario { values: &'a [Packed], stride: usize },
 }
@@ -55,6 +66,8 @@ pub enum Blocked {
     Needs(Area),
     /// It reads this cell, which was not calculated and has no cached value.
     Reads(Cell),
+    /// See [`StandIns::Cycle`].
+    Circular,
     /// The reason, in words for the user.
     Unsupported(String),
 }
@@ -143,8 +156,14 @@ impl<'a> Context<'a> {
         self.marks_read.set(self.marks_read.get() + 1);
         let value = match (mark.unpack(), self.stand_ins) {
             (Unpacked::Varying(slot), StandIns::Scenario { values, stride }) => values.get(slot * stride).copied(),
-            (Unpacked::Pending, StandIns::Guesses(guesses)) => {
-                guesses.get(&cell).copied().inspect(|_| self.guessed.set(true))
+            (Unpacked::Pending, StandIns::Guesses(guesses) | StandIns::Cycle(guesses)) => {
+                let guess = guesses.get(&cell).copied().inspect(|_| self.guessed.set(true));
+                let is_long =
+                    || self.book().sheet(needed.sheet).clip(needed.rect).is_some_and(|used| used.cell_count() > LONG);
+                if guess.is_some() && matches!(self.stand_ins, StandIns::Cycle(_)) && is_long() {
+                    return self.block(Blocked::Circular).into();
+                }
+                guess
             }
             _ => None,
         };
@@ -177,6 +196,21 @@ impl<'a> Context<'a> {
             Operand::Areas(_) => ErrorKind::Value.into(),
             Operand::Lambda(_) => ErrorKind::Calc.into(),
         }
+    }
+
+    /// The numbers that `skipping` leaves of `operand`, or its first error. `read` gives the same in any order.
+    pub fn sorted(
+        &self,
+        operand: &Operand,
+        skipping: Skipping,
+        read: impl Fn() -> Outcome<Vec<f64>>,
+    ) -> Outcome<Sorted> {
+        let known = self.world.indexed().and_then(|indexed| match operand {
+            Operand::Ref(area) => index::sorted_range(indexed, *area, skipping),
+            Operand::Array(array) => Some(index::sorted_array(indexed, array, skipping.errors, &read)),
+            _ => None,
+        });
+        known.unwrap_or_else(|| read().map(Sorted::from))
     }
 
     /// Implicit intersection: the cell of `area` in the formula's own row or column.

@@ -1,6 +1,6 @@
 //! What there is to say about a function.
 
-use super::{Call, Outcome};
+use super::{Call, Moments, Outcome, ReductionForm};
 use crate::numeric::trace::{RangeName, Symbol};
 use crate::numeric::{Checked, Lanes};
 use crate::rules::aggregate::Aggregate;
@@ -83,6 +83,8 @@ pub enum Form {
     Or,
     Not,
     Aggregate(Aggregate),
+    /// For the CPU alone.
+    Reduction(ReductionForm),
     SumProduct,
     Series(SeriesForm),
     Lookup(Lookup),
@@ -130,6 +132,8 @@ pub struct Conditional {
     pub values_last: bool,
 }
 
+type OfMoments = fn(&[f64], &Moments<f64>) -> Checked<f64>;
+
 /// A function of some numbers and some ranges of numbers: see [`series!`].
 #[derive(Clone, Copy)]
 pub struct SeriesForm {
@@ -138,6 +142,8 @@ pub struct SeriesForm {
     /// The argument that gives each range.
     pub ranges: &'static [usize],
     pub one: fn(&[f64], &[&[f64]]) -> Checked<f64>,
+    /// The same, if it needs no more of its two ranges than their moments.
+    pub of_moments: Option<OfMoments>,
     #[cfg_attr(not(feature = "opencl"), allow(dead_code))]
     pub trace: fn(&[Symbol], &[RangeName]) -> Checked<Symbol>,
 }
@@ -301,7 +307,7 @@ impl Function {
 
     /// Whether a device can run it, at least in its plain cases.
     pub fn has_kernel(&self) -> bool {
-        matches!(self.body, Body::Numeric(_)) || !matches!(self.form, Form::Plain)
+        matches!(self.body, Body::Numeric(_)) || !matches!(self.form, Form::Plain | Form::Reduction(_))
     }
 
     /// Of the volatile functions, only those that draw random numbers depend on their cell.
@@ -365,6 +371,7 @@ macro_rules! series {
         $crate::functions::Form::Series($crate::functions::SeriesForm {
             numbers: &[$(($at, default!($($default)?))),*],
             ranges: &[$($place),*],
+            of_moments: None,
             one: {
                 // Without the feature, `mul_add` would be a call.
                 #[multiversion::multiversion(targets("x86_64+avx2+fma"))]

@@ -2,12 +2,19 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Grid, Outcome};
+use super::{Context, Grid, Outcome};
+use crate::address::Area;
+use crate::index::{self, Asked, Plain};
 use crate::rules::aggregate::Aggregate;
 use crate::rules::criteria::{Criterion, Tally};
+use crate::value::{ErrorKind, Value, ValueRef};
+
+/// Past this many cells, a block that is nearly all blank is not walked cell by cell.
+const SPARSE_FROM: usize = 1 << 22;
 
 /// What a call of COUNTIF or its kin asks for. Its ranges all have one shape.
 pub struct Selection<'a> {
+    pub cx: &'a Context<'a>,
     pub aggregate: Aggregate,
     pub tests: SmallVec<[(Grid<'a>, Criterion); 3]>,
     /// A count has none.
@@ -15,18 +22,52 @@ pub struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    pub fn grids(&self) -> impl Iterator<Item = Grid<'a>> {
+    fn grids(&self) -> impl Iterator<Item = Grid<'a>> {
         self.tests.iter().map(|test| test.0).chain(self.values)
     }
 
-    /// The tally of no cells.
-    pub fn nothing(&self) -> Tally {
-        Tally::new(self.aggregate)
+    pub fn answer(&self) -> Outcome<Value> {
+        let first = self.grids().next().ok_or(ErrorKind::Value)?;
+        if self.grids().any(|grid| grid.shape() != first.shape()) {
+            return Err(ErrorKind::Value);
+        }
+        let (height, width) = self.grids().map(Grid::used).fold((0, 0), |a, b| (a.0.max(b.0), a.1.max(b.1)));
+        let (mut tally, mut seen) = (Tally::new(self.aggregate), height * width);
+        if let Some(occupied) = (seen > SPARSE_FROM).then(|| self.sparse_places(seen / 16)).flatten() {
+            seen = occupied.len();
+            for (order, (row, col)) in occupied.into_iter().enumerate() {
+                self.take(&mut tally, row, col, order as u32)?;
+            }
+        } else if let Some(indexed) = self.by_index(height, width) {
+            tally = indexed?;
+        } else {
+            self.take_all(&mut tally, width, 0..seen, 0)?;
+        }
+        if self.values.is_none() && self.tests.iter().all(|(_, test)| test.matches(ValueRef::Blank)) {
+            tally.count += (first.size() - seen) as u64;
+        }
+        Ok(tally.finish(self.aggregate))
+    }
+
+    /// The rows and columns at which any of the ranges holds something, in reading order, if they are fewer than `limit`.
+    fn sparse_places(&self, limit: usize) -> Option<Vec<(usize, usize)>> {
+        let occupied = || {
+            self.grids().filter_map(Grid::area).flat_map(|Area { sheet, rect }| {
+                let cells = self.cx.book().sheet(sheet).occupied(rect);
+                cells.map(move |(pos, _)| (pos.row.index() - rect.top.index(), pos.col.index() - rect.left.index()))
+            })
+        };
+        occupied().nth(limit).is_none().then(|| {
+            let mut places: Vec<_> = occupied().collect();
+            places.sort_unstable();
+            places.dedup();
+            places
+        })
     }
 
     /// Adds the value at this row and column if it passes the tests. `place` puts errors in order.
     #[inline]
-    pub fn take(&self, tally: &mut Tally, row: usize, col: usize, place: u32) -> Outcome<()> {
+    fn take(&self, tally: &mut Tally, row: usize, col: usize, place: u32) -> Outcome<()> {
         for (grid, criterion) in &self.tests {
             if !criterion.matches(grid.peek(row, col)?) {
                 return Ok(());
@@ -39,16 +80,26 @@ impl<'a> Selection<'a> {
         Ok(())
     }
 
-    /// Takes the cell at `offset` in the reading order of the first `width` columns.
-    #[inline]
-    pub fn take_nth(&self, tally: &mut Tally, width: usize, offset: usize, place: u32) -> Outcome<()> {
-        let (row, col) = if width == 1 { (offset, 0) } else { (offset / width, offset % width) };
-        self.take(tally, row, col, place)
+    /// The tally of the first `height` rows and `width` columns, if the indexes can help with it.
+    fn by_index(&self, height: usize, width: usize) -> Option<Outcome<Tally>> {
+        let (indexed, values) = (self.cx.world.indexed()?, self.values.and_then(Grid::area));
+        let mut asked = Asked { aggregate: self.aggregate, tests: SmallVec::new(), values, height, width };
+        for (grid, criterion) in &self.tests {
+            asked.tests.push((grid.area()?, criterion));
+        }
+        index::tally(indexed, &asked, self)
+    }
+}
+
+impl Plain for Selection<'_> {
+    fn take_all(&self, tally: &mut Tally, width: usize, offsets: Range<usize>, first: u32) -> Outcome<()> {
+        offsets.enumerate().try_for_each(|(step, offset)| {
+            let (row, col) = if width == 1 { (offset, 0) } else { (offset / width, offset % width) };
+            self.take(tally, row, col, first.saturating_add(step as u32))
+        })
     }
 
-    /// Takes each of `offsets`, whose places count from `first`.
-    pub fn take_all(&self, tally: &mut Tally, width: usize, offsets: Range<usize>, first: u32) -> Outcome<()> {
-        let mut cells = offsets.enumerate();
-        cells.try_for_each(|(step, offset)| self.take_nth(tally, width, offset, first.saturating_add(step as u32)))
+    fn marks_read(&self) -> u64 {
+        self.cx.marks_read()
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::groups::Groups;
-use crate::address::{Area, Col, SheetId};
+use crate::address::{Area, Col, Direction, SheetId};
 use crate::workbook::Book;
 
 /// What each node reads. The first nodes are the groups. The others are bundles of groups, which keep the edges
@@ -15,14 +15,23 @@ pub(super) struct Edges {
     targets: Vec<u32>,
 }
 
-/// A bundle holds this many runs of a column, or this many smaller bundles.
+/// A bundle holds this many runs of a column, or columns, or this many smaller bundles.
 const FAN_OUT: usize = 8;
+
+/// The start and length of each of the fewest bundles that make up a range.
+fn aligned(Range { mut start, end }: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+    std::iter::from_fn(move || {
+        let len = FAN_OUT.pow(start.trailing_zeros().min(end.checked_sub(start)?.checked_ilog2()?) / FAN_OUT.ilog2());
+        start += len;
+        Some((start - len, len))
+    })
+}
 
 struct Builder<'a> {
     book: &'a Book,
     groups: &'a Groups,
     edges: Edges,
-    by_area: HashMap<Area, u32>,
+    by_columns: HashMap<Area, u32>,
     by_runs: HashMap<(SheetId, Col, usize, usize), u32>,
 }
 
@@ -42,31 +51,29 @@ impl Builder<'_> {
     }
 
     fn read_area(&mut self, area: Area, reads: &mut Vec<u32>) {
-        if area.rect.width() <= FAN_OUT {
-            return self.read_columns(area, reads);
+        let end = self.book.sheet(area.sheet).columns.len().min(area.rect.right.index() + 1);
+        for (start, len) in aligned(area.rect.left.index()..end) {
+            self.read_columns(area, start, len, reads);
         }
-        let known = self.by_area.get(&area).copied();
-        reads.push(known.unwrap_or_else(|| {
-            let mut inner = Vec::new();
-            self.read_columns(area, &mut inner);
-            let node = self.bundle(inner);
-            self.by_area.insert(area, node);
-            node
-        }));
     }
 
-    fn read_columns(&mut self, area: Area, reads: &mut Vec<u32>) {
-        for (col, column) in self.book.sheet(area.sheet).columns_of(area.rect) {
-            let Range { mut start, end } = column.sources.indexes(area.rect.top, area.rect.bottom);
-            while start < end {
-                let mut len = 1;
-                while start.is_multiple_of(len * FAN_OUT) && start + len * FAN_OUT <= end {
-                    len *= FAN_OUT;
-                }
-                reads.push(self.runs(area.sheet, col, start, len));
-                start += len;
-            }
+    /// Reads the rows of `area` in some other columns.
+    fn read_columns(&mut self, area: Area, start: usize, len: usize, reads: &mut Vec<u32>) {
+        if len == 1 {
+            let runs = self.book.sheet(area.sheet).columns[start].sources.indexes(area.rect.top, area.rect.bottom);
+            return reads
+                .extend(aligned(runs).map(|(first, len)| self.runs(area.sheet, Col(start as u32), first, len)));
         }
+        let area = area.rect.with_span(Direction::Across, start as u32, (start + len - 1) as u32).on(area.sheet);
+        let known = self.by_columns.get(&area).copied();
+        reads.push(known.unwrap_or_else(|| {
+            let mut inner = Vec::new();
+            (0..FAN_OUT)
+                .for_each(|part| self.read_columns(area, start + part * len / FAN_OUT, len / FAN_OUT, &mut inner));
+            let node = self.bundle(inner);
+            self.by_columns.insert(area, node);
+            node
+        }));
     }
 
     fn runs(&mut self, sheet: SheetId, col: Col, start: usize, len: usize) -> u32 {
@@ -86,7 +93,7 @@ impl Builder<'_> {
 impl Edges {
     pub fn new(book: &Book, groups: &Groups) -> Self {
         let edges = Self { spans: vec![0..0; groups.all.len()], targets: Vec::new() };
-        let mut builder = Builder { book, groups, edges, by_area: HashMap::default(), by_runs: HashMap::default() };
+        let mut builder = Builder { book, groups, edges, by_columns: HashMap::default(), by_runs: HashMap::default() };
         for (node, group) in groups.all.iter().enumerate() {
             let mut reads = Vec::new();
             group.reads().for_each(|(_, area)| builder.read_area(area, &mut reads));

@@ -2,7 +2,7 @@
 
 use super::components::Edges;
 use super::groups::{GroupId, Groups};
-use crate::address::Direction;
+use crate::address::{Area, Direction, Rect};
 use crate::workbook::{Book, Source};
 
 /// Groups to calculate a line at a time: a row, or a column.
@@ -20,7 +20,10 @@ pub struct Recurrence {
 }
 
 /// Past this many pairs of groups, looking for a direction would cost more than it saves.
-const MAX_LINKS: usize = 1 << 20;
+const MAX_LINKS: usize = 1 << 22;
+/// In a cycle of more than `CROWD` groups, a reference that touches more than `MANY` has only some of them looked at.
+const MANY: usize = 32;
+const CROWD: usize = 256;
 
 /// One member reads another.
 struct Link {
@@ -41,7 +44,7 @@ impl Recurrence {
         {
             return None;
         }
-        let links = links(book, groups, members)?;
+        let (links, are_all) = links(book, groups, members)?;
         let candidates = WAYS.iter().enumerate().map(|(way, &(direction, backwards))| {
             let mut same_line = vec![Vec::new(); members.len()];
             links
@@ -62,17 +65,36 @@ impl Recurrence {
             });
             let rank = (faults, turns.sum::<u64>());
             let groups = order.iter().map(|&member| members[member]).collect();
-            (rank, Self { groups, reads_own_line, direction, backwards, is_certain: faults == 0 })
+            (rank, Self { groups, reads_own_line, direction, backwards, is_certain: are_all && faults == 0 })
         });
         candidates.min_by_key(|candidate| candidate.0).map(|candidate| candidate.1)
     }
 }
 
-fn links(book: &Book, groups: &Groups, members: &[GroupId]) -> Option<Vec<Link>> {
-    let (mut links, mut seen) = (Vec::new(), 0);
+/// The parts of a long `area` that tell most about the order in which to take its reader: its ends, and the lines beside.
+fn telling_parts(area: Area, reader: Rect) -> impl Iterator<Item = Area> {
+    let direction = if area.rect.height() >= area.rect.width() { Direction::Down } else { Direction::Across };
+    let ((first, last), (from, to)) = (area.rect.span(direction), reader.span(direction));
+    let spans = [(first, first), (first.max(from.saturating_sub(1)), last.min(to + 1)), (last, last)];
+    spans
+        .into_iter()
+        .filter(|span| span.0 <= span.1)
+        .map(move |span| area.rect.with_span(direction, span.0, span.1).on(area.sheet))
+}
+
+/// The links among `members`, and whether that is all of them.
+fn links(book: &Book, groups: &Groups, members: &[GroupId]) -> Option<(Vec<Link>, bool)> {
+    let (mut links, mut seen, mut are_all) = (Vec::new(), 0, true);
     for (reader, &id) in members.iter().enumerate() {
         for (reference, area) in groups[id].reads() {
-            let mut touched: Vec<GroupId> = groups.within(book, area).collect();
+            let mut touched: Vec<GroupId> = if members.len() <= MANY {
+                members.iter().copied().filter(|&other| groups[other].area.intersect(area).is_some()).collect()
+            } else if members.len() > CROWD && groups.within(book, area).nth(MANY).is_some() {
+                are_all = false;
+                telling_parts(area, groups[id].area.rect).flat_map(|part| groups.within(book, part)).collect()
+            } else {
+                groups.within(book, area).collect()
+            };
             seen += touched.len();
             if seen > MAX_LINKS {
                 return None;
@@ -85,7 +107,7 @@ fn links(book: &Book, groups: &Groups, members: &[GroupId]) -> Option<Vec<Link>>
                 // No end of a reference moves faster than its cell, so the first reader looks furthest ahead.
                 let ahead = WAYS.map(|(direction, backwards)| {
                     let own = if backwards { readers.last() } else { readers.first() };
-                    let line = i64::from(crate::address::Rect::cell(own).span(direction).0);
+                    let line = i64::from(Rect::cell(own).span(direction).0);
                     let (first, last) = reference.at(own).intersect(target).unwrap_or(target).span(direction);
                     if backwards { line - i64::from(first) } else { i64::from(last) - line }
                 });
@@ -93,5 +115,5 @@ fn links(book: &Book, groups: &Groups, members: &[GroupId]) -> Option<Vec<Link>>
             }
         }
     }
-    Some(links)
+    Some((links, are_all))
 }

@@ -6,9 +6,9 @@ use std::sync::{Arc, Weak};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::numbers::{Sorted, sort};
 use super::plan::Kind;
-use super::{SHORT, reader};
-use crate::functions::{Context, Grid, Outcome};
+use super::{Indexed, Outcome, SHORT};
 use crate::rules::lookup::{same, type_rank};
 use crate::value::{Array, ValueRef, fold_case};
 
@@ -31,7 +31,8 @@ struct Known {
     debt: u64,
     /// The first and last offset of each value.
     ends: Option<HashTable<[u32; 2]>>,
-    sorted: Option<Outcome<Arc<[f64]>>>,
+    /// With errors, and without.
+    sorted: [Option<Outcome<Arc<[f64]>>>; 2],
 }
 
 fn recall<'a>(known: &'a mut Vec<Known>, array: &Arc<Array>, shape: (usize, usize)) -> &'a mut Known {
@@ -53,26 +54,27 @@ fn hash(hasher: &RandomState, value: ValueRef) -> u64 {
     }
 }
 
-/// The first or last offset of `key` in `vector`, which is the first row or column of `array`. `scan` finds the same.
+/// The first or last offset of `key` in the first row or column of `array`, whichever has `shape`. `scan` finds the same.
 pub fn find_in_array(
-    cx: &Context,
+    indexed: Indexed,
     array: &Arc<Array>,
-    vector: Grid,
+    shape: (usize, usize),
     key: ValueRef,
     from_end: bool,
     scan: impl FnOnce() -> Outcome<Option<usize>>,
 ) -> Outcome<Option<usize>> {
-    let size = vector.size();
+    let size = shape.0 * shape.1;
     let is_worth_it = (SHORT..u32::MAX as usize).contains(&size);
-    let Some(mut reader) = is_worth_it.then(|| reader(&cx.world)).flatten() else { return scan() };
+    let Some(mut reader) = is_worth_it.then(|| indexed.reader()) else { return scan() };
     let Arrays { hasher, known } = &mut reader.desk.arrays;
-    let known = recall(known, array, vector.shape());
+    let known = recall(known, array, shape);
     if known.debt < size as u64 * Kind::Groups.price() {
         let found = scan()?;
         known.debt += found.map_or(size, |found| if from_end { size - found } else { found }) as u64;
         return Ok(found);
     }
-    let value = |offset: u32| vector.peek_nth(offset as usize).unwrap_or(ValueRef::Blank);
+    let step = if shape.1 == 1 { array.width() } else { 1 };
+    let value = |offset: u32| array.values().get(offset as usize * step).map_or(ValueRef::Blank, ValueRef::from);
     let ends = known.ends.get_or_insert_with(|| {
         let mut ends = HashTable::<[u32; 2]>::with_capacity(size);
         for offset in 0..size as u32 {
@@ -86,15 +88,17 @@ pub fn find_in_array(
     Ok(found.map(|ends| ends[usize::from(from_end)] as usize))
 }
 
-/// What `sort` gave for this array before, or gives now.
-pub(super) fn sorted(
-    cx: &Context,
+/// The numbers that `read` gave for this array before, or gives now.
+pub fn sorted_array(
+    indexed: Indexed,
     array: &Arc<Array>,
-    sort: impl FnOnce() -> Outcome<Arc<[f64]>>,
-) -> Outcome<Arc<[f64]>> {
-    let Some(mut reader) = (array.values().len() >= SHORT).then(|| reader(&cx.world)).flatten() else { return sort() };
-    recall(&mut reader.desk.arrays.known, array, (array.height(), array.width()))
-        .sorted
-        .get_or_insert_with(sort)
-        .clone()
+    skips_errors: bool,
+    read: impl FnOnce() -> Outcome<Vec<f64>>,
+) -> Outcome<Sorted> {
+    if array.values().len() < SHORT {
+        return read().map(Sorted::from);
+    }
+    let mut reader = indexed.reader();
+    let known = recall(&mut reader.desk.arrays.known, array, (array.height(), array.width()));
+    known.sorted[usize::from(skips_errors)].get_or_insert_with(|| read().map(sort)).clone().map(Sorted::of_list)
 }

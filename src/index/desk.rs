@@ -7,14 +7,13 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use parking_lot::MutexGuard;
 
-use super::SHORT;
 use super::arrays::Arrays;
 use super::groups::key_of;
 use super::plan::{Plan, Span};
 use super::store::{Index, Segment, Store};
 use super::tally::Tallies;
+use super::{Outcome, SHORT};
 use crate::address::Area;
-use crate::functions::Outcome;
 use crate::rules::lookup::same;
 use crate::value::{Packed, TextId, ValueRef};
 use crate::workbook::Book;

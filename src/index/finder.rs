@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::groups::{Groups, key_of};
 use super::plan::{Frame, Kind, Plan, Role};
-use super::reader;
 use super::store::Index;
+use super::{Indexed, Indexes};
 use crate::address::Area;
-use crate::functions::World;
 use crate::value::Packed;
+use crate::workbook::Book;
 
 /// Where each number, boolean and text of one row or column first occurs.
 #[derive(Clone)]
@@ -19,15 +19,15 @@ pub struct Finder {
 
 /// Builds the finder of `area` at once, or gives the one built before. `None` if the area is a block, or has cells that
 /// are not settled.
-pub fn exact_finder(world: &World, area: Area) -> Option<Finder> {
-    let (book, rect) = (world.book, area.rect);
+pub fn exact_finder(book: &Book, indexes: Option<&Indexes>, area: Area) -> Option<Finder> {
+    let rect = area.rect;
     if rect.height() > 1 && rect.width() > 1 {
         return None;
     }
     let frame = Frame::new([area].into_iter(), rect.height(), rect.width())?;
     let span = frame.span(0..book.sheet(area.sheet).clip(rect).map_or(1, |used| used.height() * used.width()));
     let plan = Plan::single(Kind::Groups, frame.line(area), Role::Key, Some(span.clone()));
-    let Some(mut reader) = reader(world) else {
+    let Some(mut reader) = indexes.map(|indexes| Indexed { book, indexes }.reader()) else {
         let is_settled = span.clone().all(|place| plan.is_settled(book, place));
         return is_settled.then(|| Finder { groups: Groups::new(book, &plan, &span).into(), frame });
     };

@@ -59,7 +59,7 @@ impl Groups {
                 Role::Filter(criterion) => (numbers.iter_mut().zip(values()))
                     .filter(|(number, value)| **number != LEFT_OUT && !criterion.matches(ValueRef::of(*value, texts)))
                     .for_each(|(number, _)| *number = LEFT_OUT),
-                Role::Ordered | Role::Distinct | Role::Values => {}
+                Role::Ordered | Role::Distinct | Role::Values | Role::Sifted(_) => {}
             }
         }
         let (hasher, table, keys, starts, places) = Default::default();
@@ -128,15 +128,7 @@ impl Groups {
     /// The places of `key` within `span`, in order.
     #[inline]
     pub fn within(&self, key: &[u64], span: &Span) -> &[u32] {
-        let Some(group) = self.find(key) else { return &[] };
-        let mut places = &self.places[self.range(group.number)];
-        if group.first < span.start {
-            places = &places[places.partition_point(|place| *place < span.start)..];
-        }
-        if places.last().is_some_and(|last| *last >= span.end) {
-            places = &places[..places.partition_point(|place| *place < span.end)];
-        }
-        places
+        self.find(key).map_or(&[], |group| within(&self.places[self.range(group.number)], span))
     }
 
     /// The first or last of [`within`](Self::within).
@@ -168,6 +160,18 @@ impl Groups {
             + size_of_val(&*self.starts)
             + size_of_val(&*self.places)
     }
+}
+
+/// Those of some places, in order, that lie in `span`.
+#[inline]
+pub fn within<'a>(mut places: &'a [u32], span: &Span) -> &'a [u32] {
+    if places.first().is_some_and(|first| *first < span.start) {
+        places = &places[places.partition_point(|place| *place < span.start)..];
+    }
+    if places.last().is_some_and(|last| *last >= span.end) {
+        places = &places[..places.partition_point(|place| *place < span.end)];
+    }
+    places
 }
 
 #[inline]

@@ -3,6 +3,8 @@
 //! An index covers a *segment*: a stretch of a column, row or block whose cells are all settled. A question is put to
 //! the segments that its range overlaps, and the gaps between them are read the plain way. That reading runs up a
 //! debt, and a gap gets its index only once the debt is as great as the cost of building one.
+//!
+//! Callers supply the plain way, so nothing here knows of formulas. The tests are in `testing/indexes.rs`.
 
 mod arrays;
 mod desk;
@@ -13,28 +15,32 @@ mod plan;
 mod scale;
 mod search;
 mod store;
+mod sums;
 mod tally;
-#[cfg(test)]
-mod tests;
 mod tree;
 mod watch;
+mod wavelet;
+mod words;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-pub use arrays::find_in_array;
+pub use arrays::{find_in_array, sorted_array};
 use desk::{Desk, Reader};
 pub use finder::exact_finder;
 pub use groups::key_of;
-pub use numbers::{SortedNumbers, sorted_numbers};
+pub use numbers::{Sorted, sorted_range};
 pub use search::{find, nearest};
 use store::Store;
-pub use tally::tally;
+pub use tally::{Asked, Plain, tally};
 
 use crate::address::Area;
-use crate::functions::World;
+use crate::value::ErrorKind;
+use crate::workbook::Book;
+
+type Outcome<T> = Result<T, ErrorKind>;
 
 /// Fewer cells than this are read faster than any index is found.
 const SHORT: usize = 16;
@@ -64,16 +70,37 @@ impl Indexes {
             desk.get_mut().forget(area, &dropped);
         }
     }
+
+    /// Makes the next use of each plan that has been seen build its index.
+    #[cfg(test)]
+    pub fn run_up_debts(&self) {
+        self.desks.iter().filter_map(OnceLock::get).for_each(|desk| desk.lock().run_up_debts());
+    }
+
+    /// Whether any index covers some of `area`.
+    #[cfg(test)]
+    pub fn cover(mut self, area: Area) -> bool {
+        !self.store.forget(area).is_empty()
+    }
 }
 
-/// This thread's way to the indexes, if there are any. It holds a lock, so no formula may be evaluated while it lives.
-fn reader<'a>(world: &World<'a>) -> Option<Reader<'a>> {
-    static THREADS: AtomicUsize = AtomicUsize::new(0);
-    thread_local!(static SEAT: usize = THREADS.fetch_add(1, Relaxed) % DESKS);
-    let (indexes, seat) = (world.indexes?, SEAT.with(|seat| *seat));
-    let desk = indexes.desks[seat].get_or_init(|| {
-        indexes.desks_used.fetch_max(seat + 1, Relaxed);
-        Box::default()
-    });
-    Some(Reader::new(world.book, &indexes.store, desk.lock()))
+/// A workbook and its indexes.
+#[derive(Clone, Copy)]
+pub struct Indexed<'a> {
+    pub book: &'a Book,
+    pub indexes: &'a Indexes,
+}
+
+impl<'a> Indexed<'a> {
+    /// This thread's way to the indexes. It holds a lock, so no formula may be evaluated while it lives.
+    fn reader(self) -> Reader<'a> {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static SEAT: usize = THREADS.fetch_add(1, Relaxed) % DESKS);
+        let (indexes, seat) = (self.indexes, SEAT.with(|seat| *seat));
+        let desk = indexes.desks[seat].get_or_init(|| {
+            indexes.desks_used.fetch_max(seat + 1, Relaxed);
+            Box::default()
+        });
+        Reader::new(self.book, &indexes.store, desk.lock())
+    }
 }

@@ -8,7 +8,7 @@ use crate::address::{Area, Cell, Col, Pos, Rect, Row};
 use crate::rules::aggregate::Aggregate;
 use crate::rules::criteria::Criterion;
 use crate::value::Packed;
-use crate::workbook::Book;
+use crate::workbook::{Book, Skipping};
 
 /// Places along a [`Line`].
 pub type Span = Range<u32>;
@@ -40,6 +40,16 @@ impl Line {
             1 => book.sheet(self.origin.sheet).values(self.area(span).rect),
             _ => span.clone().map(|place| self.get(book, place)).collect(),
         }
+    }
+
+    /// As [`read`](Self::read), with what `skipping` leaves out made blank.
+    pub fn read_sifted(self, book: &Book, span: &Span, skipping: Skipping) -> Vec<Packed> {
+        let area = self.area(span);
+        let mut values = book.sheet(area.sheet).values(area.rect);
+        skipping.sift(book, area, &mut values);
+        values.drain(..self.pos(span.start).col.index() - area.rect.left.index());
+        values.truncate(span.len());
+        values
     }
 
     /// An area that holds `span`, which must not be empty.
@@ -127,6 +137,8 @@ pub enum Role {
     /// An axis for `<>`.
     Distinct,
     Values,
+    /// Values to rank.
+    Sifted(Skipping),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -137,15 +149,28 @@ pub enum Kind {
         aggregate: Aggregate,
         by_place: bool,
     },
+    /// The same for counts and sums, with one or two axes. Values that it cannot add exactly get a tree instead.
+    Sums {
+        aggregate: Aggregate,
+        by_place: bool,
+    },
     Numbers,
+    Ranks,
+    /// For patterns that fix the start of a text, or with `anywhere` for all.
+    Words {
+        anywhere: bool,
+    },
 }
 
 impl Kind {
-    /// About how many cells can be read in the time that indexing one takes.
+    /// About how many cells can be read in the time that indexing one takes. What serves ranges that move is priced
+    /// at over twice what serves one that does not, so that a fixed range gets only the latter.
     pub fn price(self) -> u64 {
         match self {
-            Self::Groups => 8,
-            Self::Tree { .. } | Self::Numbers => 24,
+            Self::Groups => 4,
+            Self::Sums { by_place: false, .. } | Self::Words { anywhere: false } => 6,
+            Self::Tree { by_place: false, .. } | Self::Sums { .. } | Self::Numbers => 16,
+            Self::Tree { .. } | Self::Ranks | Self::Words { .. } => 40,
         }
     }
 }

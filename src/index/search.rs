@@ -4,12 +4,13 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::desk::Reader;
+use super::groups::within;
 use super::plan::{Frame, Kind, Line, Plan, Role, Span};
 use super::scale::{ERRORS, Scale};
 use super::store::Index;
 use super::tree::Region;
-use super::{SHORT, reader};
-use crate::functions::{Context, Grid, Outcome};
+use super::{Indexed, Outcome, SHORT, words};
+use crate::address::Area;
 use crate::rules::aggregate::Aggregate;
 use crate::rules::lookup::{Nearest, Sought, type_rank};
 use crate::value::ValueRef;
@@ -18,10 +19,10 @@ use crate::value::ValueRef;
 const NARROW: usize = 1024;
 
 #[inline]
-fn open<'a>(cx: &Context<'a>, grid: Grid, offsets: &Range<usize>) -> Option<(Reader<'a>, Frame, Line)> {
-    let area = grid.area().filter(|_| offsets.len() >= SHORT)?;
-    let frame = Frame::new([area].into_iter(), grid.height(), grid.width())?;
-    Some((reader(&cx.world)?, frame, frame.line(area)))
+fn open<'a>(cells: Option<(Indexed<'a>, Area)>, offsets: &Range<usize>) -> Option<(Reader<'a>, Frame, Line)> {
+    let (indexed, area) = cells.filter(|_| offsets.len() >= SHORT)?;
+    let frame = Frame::new([area].into_iter(), area.rect.height(), area.rect.width())?;
+    Some((indexed.reader(), frame, frame.line(area)))
 }
 
 fn sorted(line: Line, span: &Span) -> Plan {
@@ -32,8 +33,7 @@ fn sorted(line: Line, span: &Span) -> Plan {
 /// The first or last of `offsets` that holds what is sought.
 #[inline]
 pub fn find(
-    cx: &Context,
-    grid: Grid,
+    cells: Option<(Indexed, Area)>,
     mut offsets: Range<usize>,
     from_end: bool,
     sought: Sought,
@@ -50,13 +50,20 @@ pub fn find(
         }
         _ => {}
     }
-    let Some((mut reader, frame, line)) = open(cx, grid, &offsets) else { return scan(offsets) };
+    let Some((mut reader, frame, line)) = open(cells, &offsets) else { return scan(offsets) };
     let span = frame.span(offsets);
     let plan = match sought {
         Sought::Equal(_) | Sought::Unequal(_) => Plan::single(Kind::Groups, line, Role::Key, None),
         Sought::SameType(_) => Plan::single(Kind::Groups, line, Role::Type, None),
         Sought::Meeting(criterion) => Plan::single(Kind::Groups, line, Role::Filter(criterion.clone()), None),
         Sought::AtMost(_) => sorted(line, &span),
+    };
+    let scan = |reader: &mut Reader, piece: Span| {
+        let offsets = frame.offsets(&piece);
+        let found = scan(offsets.clone())?;
+        let passed = |found| if from_end { offsets.end - found } else { found - offsets.start };
+        reader.work += found.map_or(offsets.len(), passed) as u64;
+        Ok(found)
     };
     reader.walk(&plan, span, from_end, |reader, index, piece| {
         let place = match (index, sought) {
@@ -70,16 +77,18 @@ pub fn find(
             (Some(Index::Groups(groups)), Sought::Meeting(_)) => groups.end_within(&[], &piece, from_end),
             (Some(Index::Tree(tree)), Sought::AtMost(key)) => {
                 let mut region = Region::new(&piece);
-                region.narrow(1, Scale::band(key).start..tree.scale(1).equal(key, &reader.book.texts).end);
+                region.narrow(1, Scale::band(key).start..tree.scales[1].equal(key, &reader.book.texts).end);
                 tree.extreme(&region, 0, false)
             }
-            _ => {
-                let offsets = frame.offsets(&piece);
-                let found = scan(offsets.clone())?;
-                let passed = |found| if from_end { offsets.end - found } else { found - offsets.start };
-                reader.work += found.map_or(offsets.len(), passed) as u64;
-                return Ok(found);
+            (_, Sought::Meeting(criterion)) if let Some(wildcard) = criterion.wildcard() => {
+                return reader.walk(&words::plan(line, wildcard), piece, from_end, |reader, index, piece| {
+                    let Some(Index::Words(words)) = index else { return scan(reader, piece) };
+                    let places = words.matching(wildcard, &reader.book.texts);
+                    let places = within(&places, &piece);
+                    Ok(if from_end { places.last() } else { places.first() }.map(|&place| frame.offset(place)))
+                });
             }
+            _ => return scan(reader, piece),
         };
         Ok(place.map(|place| frame.offset(place)))
     })
@@ -87,18 +96,17 @@ pub fn find(
 
 /// The nearest value among `offsets`, if it is nearer than `best`. `scan` does the same for a part of them.
 pub fn nearest<'a>(
-    cx: &Context,
-    grid: Grid,
+    cells: Option<(Indexed, Area)>,
     offsets: Range<usize>,
     Nearest { key, side }: Nearest,
     mut best: Option<ValueRef<'a>>,
     scan: impl Fn(Option<ValueRef<'a>>, Range<usize>) -> Outcome<Option<ValueRef<'a>>>,
 ) -> Outcome<Option<ValueRef<'a>>> {
-    let Some((mut reader, frame, line)) = open(cx, grid, &offsets) else { return scan(best, offsets) };
+    let Some((mut reader, frame, line)) = open(cells, &offsets) else { return scan(best, offsets) };
     let span = frame.span(offsets);
     reader.walk::<()>(&sorted(line, &span), span, false, |reader, index, mut piece| {
         if let Some(Index::Tree(tree)) = index {
-            let (mut region, equal) = (Region::new(&piece), tree.scale(1).equal(key, &reader.book.texts));
+            let (mut region, equal) = (Region::new(&piece), tree.scales[1].equal(key, &reader.book.texts));
             region.narrow(1, if side == Ordering::Less { 0..equal.end } else { equal.start..ERRORS });
             let Some(place) = tree.extreme(&region, 1, side == Ordering::Less) else { return Ok(None) };
             piece = place..place + 1;

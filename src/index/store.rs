@@ -6,13 +6,15 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::SHORT;
 use super::groups::Groups;
+use super::numbers::Ranks;
 use super::plan::{Kind, LONGEST, Plan, Span};
-use super::tree::Tree;
+use super::sums::{Sums, Unit};
+use super::tree::{Points, Tree};
 use super::watch::Watch;
+use super::words::Words;
+use super::{Outcome, SHORT};
 use crate::address::Area;
-use crate::functions::Outcome;
 use crate::workbook::Book;
 
 /// The most bytes of indexes that are kept. The oldest go first.
@@ -26,14 +28,25 @@ const MOST_SEGMENTS: usize = 256;
 pub enum Index {
     Groups(Arc<Groups>),
     Tree(Arc<Tree>),
+    Sums(Arc<Sums>),
     Numbers(Outcome<Arc<[f64]>>),
+    Ranks(Arc<Ranks>),
+    Words(Arc<Words>),
 }
 
 impl Index {
     fn build(book: &Book, plan: &Plan, span: &Span) -> Self {
         match plan.kind {
             Kind::Groups => Self::Groups(Groups::new(book, plan, span).into()),
-            Kind::Tree { aggregate, by_place } => Self::Tree(Tree::new(book, plan, span, aggregate, by_place).into()),
+            Kind::Tree { aggregate, by_place } | Kind::Sums { aggregate, by_place } => {
+                let points = Points::new(book, plan, span, by_place);
+                match matches!(plan.kind, Kind::Sums { .. }).then(|| Unit::of(&points.points, aggregate)).flatten() {
+                    Some(unit) => Self::Sums(Sums::new(points, aggregate, unit).into()),
+                    None => Self::Tree(Tree::new(points, aggregate, &book.texts).into()),
+                }
+            }
+            Kind::Ranks => Self::Ranks(Ranks::new(book, plan, span).into()),
+            Kind::Words { anywhere } => Self::Words(Words::new(book, plan, span, anywhere).into()),
             Kind::Numbers => Self::Numbers(super::numbers::build(book, plan, span)),
         }
     }
@@ -42,6 +55,9 @@ impl Index {
         match self {
             Self::Groups(groups) => groups.bytes(),
             Self::Tree(tree) => tree.bytes(),
+            Self::Sums(sums) => sums.bytes(),
+            Self::Ranks(ranks) => ranks.bytes(),
+            Self::Words(words) => words.bytes(),
             Self::Numbers(numbers) => numbers.as_deref().map_or(0, size_of_val),
         }
     }

@@ -17,9 +17,19 @@ pub const AXES: usize = 4;
 const LEAF: usize = 16;
 
 #[derive(Clone, Copy)]
-struct Point {
-    marks: [u64; AXES],
-    value: Packed,
+pub struct Point {
+    pub marks: [u64; AXES],
+    pub value: Packed,
+}
+
+/// The places of a segment that pass a plan's filters, group by group.
+pub struct Points {
+    pub groups: Groups,
+    /// One for each axis that has marks.
+    pub scales: Vec<Scale>,
+    pub points: Vec<Point>,
+    /// Those that questions narrow.
+    pub axes: Range<usize>,
 }
 
 /// Sums up a run of points. Unless that is a leaf, its first half is the next node.
@@ -76,7 +86,7 @@ pub struct Tree {
     groups: Groups,
     aggregate: Aggregate,
     /// One for each axis in use.
-    scales: Vec<Scale>,
+    pub scales: Vec<Scale>,
     points: Vec<Point>,
     nodes: Vec<Node>,
     /// The first node of each group that is more than a leaf.
@@ -86,8 +96,8 @@ pub struct Tree {
 /// Some of a tree's points, and their node if they have one.
 type Branch = (Range<usize>, Option<usize>);
 
-impl Tree {
-    pub fn new(book: &Book, plan: &Plan, span: &Span, aggregate: Aggregate, by_place: bool) -> Self {
+impl Points {
+    pub fn new(book: &Book, plan: &Plan, span: &Span, by_place: bool) -> Self {
         let mut groups = Groups::new(book, plan, span);
         let point = |place: u32| Point { marks: [place.into(), 0, 0, 0], value: Packed::BLANK };
         let mut points: Vec<Point> = std::mem::take(&mut groups.places).into_iter().map(point).collect();
@@ -108,6 +118,12 @@ impl Tree {
             scales.push(scale);
         }
         let axes = usize::from(!by_place && scales.len() > 1)..scales.len();
+        Self { groups, scales, points, axes }
+    }
+}
+
+impl Tree {
+    pub fn new(Points { groups, scales, points, axes }: Points, aggregate: Aggregate, texts: &Texts) -> Self {
         let mut tree = Self { groups, aggregate, scales, points, nodes: Vec::new(), roots: Vec::new() };
         let count = tree.groups.all().len() as u32;
         for number in 0..count {
@@ -117,7 +133,7 @@ impl Tree {
                 if axes.len() == 1 {
                     tree.points[run.clone()].sort_unstable_by_key(|point| point.marks[axes.start]);
                 }
-                tree.split(run, &axes, 0, &book.texts);
+                tree.split(run, &axes, 0, texts);
             }
         }
         tree
@@ -156,10 +172,6 @@ impl Tree {
         index
     }
 
-    pub fn scale(&self, axis: usize) -> &Scale {
-        &self.scales[axis]
-    }
-
     fn root(&self, key: &[u64]) -> Option<Branch> {
         let number = self.groups.find(key)?.number;
         let run = self.groups.range(number);
@@ -173,7 +185,7 @@ impl Tree {
         Some([(first, Some(node + 1)), (second, Some(self.nodes[node].second_half))])
     }
 
-    /// Adds the points of `key` that lie in `region` to `tally`.
+    /// Adds the points of `key` that lie in `region` to `tally`. The count of an extreme may fall short.
     pub fn tally(&self, key: &[u64], region: &Region, texts: &Texts, tally: &mut Tally) {
         self.root(key).into_iter().for_each(|root| self.gather(root, region, texts, tally));
     }
@@ -181,14 +193,25 @@ impl Tree {
     fn gather(&self, branch: Branch, region: &Region, texts: &Texts, tally: &mut Tally) {
         let axes = self.scales.len();
         if let Some(node) = branch.1.map(|node| &self.nodes[node]) {
+            let is_extreme = matches!(self.aggregate, Aggregate::Min | Aggregate::Max);
             match region.meets(node, axes) {
                 (false, _) => return,
+                _ if is_extreme && !tally.may_yield_to(self.aggregate, &node.tally) => return,
                 (_, true) => return tally.merge(self.aggregate, &node.tally),
                 _ => {}
             }
         }
         match self.branches(&branch) {
-            Some(halves) => halves.into_iter().for_each(|half| self.gather(half, region, texts, tally)),
+            Some(mut halves) => {
+                // The better half first, so that an extreme seldom needs the other.
+                if let (Aggregate::Min | Aggregate::Max, [Some(first), Some(second)]) =
+                    (self.aggregate, [halves[0].1, halves[1].1])
+                    && self.nodes[first].tally.may_yield_to(self.aggregate, &self.nodes[second].tally)
+                {
+                    halves.reverse();
+                }
+                halves.into_iter().for_each(|half| self.gather(half, region, texts, tally));
+            }
             None => (self.points[branch.0].iter().filter(|point| region.holds(point, axes)))
                 .for_each(|point| tally.add(self.aggregate, point.marks[0] as u32, ValueRef::of(point.value, texts))),
         }

@@ -315,7 +315,7 @@ impl Executor {
                 )
             }
             Input::Index(keys, direction) => {
-                let finder = exact_finder(&world, Search::line_of(keys, direction, own))
+                let finder = exact_finder(world.book, world.indexes, Search::line_of(keys, direction, own))
                     .ok_or_else(|| Failure::Declined("its keys are not all calculated".into()))?;
                 let mut entries: Vec<[u64; 2]> = finder.entries().map(|(key, place)| [key, place.into()]).collect();
                 entries.par_sort_unstable();

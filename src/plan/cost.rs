@@ -70,7 +70,7 @@ impl Plan {
                 };
                 1.0 + ranges.map(range_cost).sum::<f64>()
             }
-            (_, Form::Aggregate(_)) => 200.0,
+            (_, Form::Aggregate(_) | Form::Reduction(_)) => 200.0,
             (_, Form::Lookup(_) | Form::Conditional(_)) => 100.0,
             (_, Form::Offset) => 50.0,
             (Body::General(_), Form::Plain | Form::Series(_) | Form::SumProduct | Form::Custom) => {

@@ -31,11 +31,18 @@ pub struct Pick {
     pub col: Option<NodeId>,
 }
 
-/// COUNTIF and its kin, over ranges of one size.
+/// COUNTIF and its kin.
 pub struct Criteria {
     pub aggregate: Aggregate,
     pub values: Option<Cells>,
     pub tests: Vec<(Cells, Wanted)>,
+}
+
+impl Criteria {
+    /// Those that are tested, and then the values.
+    pub fn ranges(&self) -> impl Iterator<Item = Cells> {
+        self.tests.iter().map(|test| test.0).chain(self.values)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -102,22 +109,25 @@ impl Plan {
         Some(Pick { table, row, col })
     }
 
+    /// Only over ranges of one constant size.
     pub fn criteria(&self, book: &Book, form: Conditional, call: &Call) -> Option<Criteria> {
+        self.any_criteria(book, form, call).filter(|criteria| {
+            criteria.ranges().all(|cells| constant_size(cells.1) == Some(size_of(criteria.tests[0].0)))
+        })
+    }
+
+    /// Over plain references, even if their sizes differ or change.
+    pub fn any_criteria(&self, book: &Book, form: Conditional, call: &Call) -> Option<Criteria> {
         let (values, tests) = match &call.args[..] {
             args if form.values_last => (Some(args.get(2).unwrap_or(&args[0])), &args[..2]),
             args if form.aggregate == Aggregate::Count => (None, args),
             args => (args.first(), &args[1..]),
         };
         let (pairs, []) = tests.as_chunks::<2>() else { return None };
-        let test = |[range, criterion]: &[Arg; 2]| Some((self.cells(Some(range))?, self.wanted(book, *criterion)?));
+        let test = |[range, criterion]: &[Arg; 2]| Some((self.reference(*range)?, self.wanted(book, *criterion)?));
         let tests: Vec<(Cells, Wanted)> = pairs.iter().map(test).collect::<Option<_>>()?;
-        let values = if values.is_some() { Some(self.cells(values)?) } else { None };
-        let size = size_of(tests.first()?.0);
-        tests.iter().map(|test| test.0).chain(values).all(|cells| size_of(cells) == size).then_some(Criteria {
-            aggregate: form.aggregate,
-            values,
-            tests,
-        })
+        let values = if values.is_some() { Some(self.reference(*values?)?) } else { None };
+        (!tests.is_empty()).then_some(Criteria { aggregate: form.aggregate, values, tests })
     }
 
     /// Whether a call may read past its last argument, as SUMIF does when that has another size than its first.

@@ -42,6 +42,8 @@ struct Cycle {
     members: Vec<Cell>,
     /// Cells that were needed while they waited, and wait still.
     open: HashSet<Cell>,
+    /// What has been searched for more members, for the formulas that were [`Blocked::Circular`].
+    searched: HashSet<Area>,
 }
 
 impl Solver<'_> {
@@ -66,7 +68,15 @@ impl Solver<'_> {
                 cycle.guesses.extend(self.area_of(cell).cells().map(|cell| (cell, self.first_guess(cell))));
                 continue;
             }
-            match self.compute(cell, StandIns::Guesses(&cycle.guesses), true) {
+            let iterates = self.book.settings.iteration.is_some();
+            let guesses = if iterates { StandIns::Guesses(&cycle.guesses) } else { StandIns::Cycle(&cycle.guesses) };
+            let (mut result, guessed) = self.compute(cell, guesses, true);
+            if matches!(result, Err(Blocked::Circular))
+                && let Some(needs) = self.precedents(cell).find(|&area| cycle.searched.insert(area))
+            {
+                result = Err(Blocked::Needs(needs));
+            }
+            match (result, guessed) {
                 (Err(Blocked::Needs(needs)), _) => {
                     waiting.insert(cell);
                     stack.push(Frame { waiting: Some(cell), needs, next: needs.rect.first() });
@@ -110,6 +120,14 @@ impl Solver<'_> {
             Err(Blocked::Needs(area)) => Some(area),
             _ => None,
         }
+    }
+
+    /// The cells that the formula of `cell` names.
+    fn precedents(&self, cell: Cell) -> impl Iterator<Item = Area> {
+        let formula = self.book.source(cell).and_then(|source| self.book.formula_of(source));
+        let own = self.book.seat(cell).first();
+        let refs = formula.into_iter().flat_map(|formula| &self.bindings.get(self.book, formula).precedents.refs);
+        refs.map(move |(sheet, reference)| reference.at(own.pos).on(*sheet))
     }
 
     fn first_guess(&self, cell: Cell) -> Packed {
@@ -190,7 +208,7 @@ impl Solver<'_> {
         let reason = match result {
             Ok(result) => return self.store(cell, result),
             Err(Blocked::Unsupported(reason)) => reason,
-            Err(Blocked::Reads(_) | Blocked::Needs(_)) => DEPENDS.to_owned(),
+            Err(Blocked::Reads(_) | Blocked::Needs(_) | Blocked::Circular) => DEPENDS.to_owned(),
         };
         let area = self.area_of(cell);
         self.ledger.give_up(self.book, area, reason);

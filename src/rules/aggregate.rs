@@ -19,6 +19,13 @@ pub enum Aggregate {
     StDevP,
 }
 
+/// What rounding took from `sum`, which is `a + b`, exactly: Knuth's two-sum.
+#[inline(always)]
+pub fn lost_in_adding(a: f64, b: f64, sum: f64) -> f64 {
+    let taken = sum - a;
+    (a - (sum - taken)) + (b - taken)
+}
+
 impl Aggregate {
     /// Whether it needs the squared deviations from the mean.
     pub fn is_spread(self) -> bool {

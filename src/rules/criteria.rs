@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::aggregate::Aggregate;
+use super::aggregate::{Aggregate, lost_in_adding};
 use super::compare::Comparison;
 use super::dates::DateSystem;
+use super::digits::round15;
 use super::lookup::{order, same, type_rank};
-use super::number_text::text_to_number;
+use super::number_text::{number_to_text, text_to_number};
 use super::wildcard::Wildcard;
 use crate::value::{ErrorKind, Value, ValueRef, parse_bool};
 
@@ -91,6 +92,24 @@ impl Criterion {
         Self { comparison, target, dates }
     }
 
+    /// A test against a number, or against text that is taken as it is.
+    pub fn comparing(comparison: Comparison, value: ValueRef, dates: DateSystem) -> Option<Self> {
+        let target = match value {
+            ValueRef::Number(number) => Target::number(number),
+            ValueRef::Text(text) => Target::Text(text.into()),
+            _ => return None,
+        };
+        Some(Self { comparison, target, dates })
+    }
+
+    /// What an operator's spelling joined to `number` gives, which has only 15 digits of it.
+    #[inline]
+    pub fn joined(comparison: Comparison, number: f64, dates: DateSystem) -> Option<Self> {
+        let is_kept = number == 0.0 || (1e-7..1e15).contains(&number.abs()) && round15(number) == number;
+        let number = if is_kept { number } else { text_to_number(&number_to_text(number), dates)? };
+        Self::comparing(comparison, ValueRef::Number(number), dates)
+    }
+
     /// In a database's criteria, text without an operator need only begin the cell, and an empty cell asks nothing.
     pub fn parse_for_database(value: ValueRef, dates: DateSystem) -> Option<Self> {
         match value {
@@ -117,6 +136,16 @@ impl Criterion {
             Target::Error(error) => Some(ValueRef::Error(*error)),
             Target::Blank => Some(ValueRef::Blank),
             Target::Pattern(_) | Target::Empty => None,
+        }
+    }
+
+    /// The pattern that cells must match, if that is what it asks.
+    #[inline]
+    pub fn wildcard(&self) -> Option<&Wildcard> {
+        if let (Comparison::Equal, Target::Pattern(pattern)) = (self.comparison, &self.target) {
+            Some(pattern)
+        } else {
+            None
         }
     }
 
@@ -161,6 +190,17 @@ impl Tally {
         Self { count: 0, numbers: 0, total: aggregate.start(), lost: 0.0, error: None }
     }
 
+    /// Of `count` cells with no error, whose `numbers` add up to `total + lost`.
+    pub fn of_sum(count: u64, numbers: u32, total: f64, lost: f64) -> Self {
+        Self { count, numbers, total, lost, error: None }
+    }
+
+    /// Whether merging `other` could change the least or greatest so far.
+    #[inline]
+    pub fn may_yield_to(&self, aggregate: Aggregate, other: &Self) -> bool {
+        other.error.is_some() || aggregate.step(self.total, other.total) != self.total
+    }
+
     /// Takes in the cell at `place`. Text, booleans and blanks add nothing.
     #[inline]
     pub fn add(&mut self, aggregate: Aggregate, place: u32, cell: ValueRef) {
@@ -188,9 +228,7 @@ impl Tally {
     fn step(&mut self, aggregate: Aggregate, number: f64) {
         let total = aggregate.step(self.total, number);
         if matches!(aggregate, Aggregate::Sum | Aggregate::Average) {
-            // Knuth's two-sum gives the rounding error exactly.
-            let taken = total - self.total;
-            self.lost += (self.total - (total - taken)) + (number - taken);
+            self.lost += lost_in_adding(self.total, number, total);
         }
         self.total = total;
     }

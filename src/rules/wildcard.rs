@@ -41,6 +41,9 @@ fn fits(wanted: Option<char>, found: Option<char>) -> bool {
 }
 
 impl Wildcard {
+    /// Stands for the start or the end of a text in [`literals`](Self::literals). No UTF-8 has this byte.
+    pub const EDGE: u8 = 0xFF;
+
     /// A `~` is never itself part of the pattern, unless another comes before it.
     pub fn new(pattern: &str) -> Self {
         let (mut head, mut pieces) = (Piece::default(), Vec::<Piece>::new());
@@ -66,6 +69,26 @@ impl Wildcard {
     /// The one text that it matches, folded, if every `*` and `?` in it is escaped.
     pub fn literal(&self) -> Option<String> {
         self.pieces.is_empty().then(|| self.head.0.iter().copied().collect()).flatten()
+    }
+
+    /// Whether it is some plain text and then one `*`.
+    pub fn is_prefix(&self) -> bool {
+        matches!(&self.pieces[..], [last] if last.0.is_empty()) && !self.head.0.contains(&None)
+    }
+
+    /// Runs of bytes that every match holds, once it is folded and put between edges. Some may be empty.
+    pub fn literals(&self) -> Vec<Vec<u8>> {
+        let (mut literals, mut open) = (Vec::new(), vec![Self::EDGE]);
+        for wanted in self.head.0.iter().chain(self.pieces.iter().flat_map(|piece| [&None].into_iter().chain(&piece.0)))
+        {
+            match wanted {
+                Some(letter) => open.extend(letter.encode_utf8(&mut [0; 4]).as_bytes()),
+                None => literals.push(std::mem::take(&mut open)),
+            }
+        }
+        open.push(Self::EDGE);
+        literals.push(open);
+        literals
     }
 
     /// Whether it matches the whole of `text`.

@@ -9,6 +9,8 @@ mod edits;
 mod filled;
 mod generate;
 mod idioms;
+mod indexes;
 mod properties;
+mod ranges;
 pub mod run;
 mod sweeps;

@@ -5,6 +5,7 @@ mod edit;
 mod names;
 mod runs;
 mod sheet;
+mod skipping;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ pub use column::{Column, Values};
 pub use names::{DefinedName, Names, Table};
 pub use runs::{Run, Runs};
 pub use sheet::{Hidden, Sheet};
+pub use skipping::Skipping;
 
 use crate::address::{Area, Cell, Pos, Rect, SheetId};
 use crate::formula::{self, Expr, SyntaxError, Template, quote_sheet};

@@ -4,8 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::address::{Area, Col, Rect, Row};
 use crate::functions::Param::{One, Reference};
-use crate::functions::{Call, Conditional, Context, Form, Function, Grid, Outcome, Param, Selection};
-use crate::index;
+use crate::functions::{Call, Conditional, Form, Function, Grid, Outcome, Param, Selection};
 use crate::rules::aggregate::Aggregate;
 use crate::rules::criteria::Criterion;
 use crate::value::{ErrorKind, ValueRef};
@@ -56,7 +55,7 @@ fn reduce(call: &Call) -> Outcome {
             tests.push((Grid::of_area(cx, call.area(index)?), criterion(index + 1)?));
         }
     }
-    answer(cx, &Selection { aggregate, tests, values })
+    Ok(Selection { cx, aggregate, tests, values }.answer()?.into())
 }
 
 /// `values` takes the shape of `tested`. Both lose what would then lie off the sheet.
@@ -68,47 +67,5 @@ fn stretched(tested: Area, values: Area) -> [Area; 2] {
 
 fn count_blank(call: &Call) -> Outcome {
     let test = (Grid::of_area(call.cx, call.area(0)?), Criterion::parse(ValueRef::Text(""), call.cx.dates()));
-    answer(call.cx, &Selection { aggregate: Aggregate::Count, tests: smallvec![test], values: None })
-}
-
-/// Past this many cells, a block that is nearly all blank is not walked cell by cell.
-const SPARSE_FROM: usize = 1 << 22;
-
-fn answer(cx: &Context, selection: &Selection) -> Outcome {
-    let first = selection.grids().next().ok_or(ErrorKind::Value)?;
-    if selection.grids().any(|grid| grid.shape() != first.shape()) {
-        return Err(ErrorKind::Value);
-    }
-    let (height, width) = selection.grids().map(Grid::used).fold((0, 0), |a, b| (a.0.max(b.0), a.1.max(b.1)));
-    let (mut tally, mut seen) = (selection.nothing(), height * width);
-    if let Some(occupied) = (seen > SPARSE_FROM).then(|| sparse_places(cx, selection, seen / 16)).flatten() {
-        seen = occupied.len();
-        for (order, (row, col)) in occupied.into_iter().enumerate() {
-            selection.take(&mut tally, row, col, order as u32)?;
-        }
-    } else if let Some(indexed) = index::tally(cx, selection, height, width) {
-        tally = indexed?;
-    } else {
-        selection.take_all(&mut tally, width, 0..seen, 0)?;
-    }
-    if selection.values.is_none() && selection.tests.iter().all(|(_, test)| test.matches(ValueRef::Blank)) {
-        tally.count += (first.size() - seen) as u64;
-    }
-    Ok(tally.finish(selection.aggregate).into())
-}
-
-/// The rows and columns at which any of the ranges holds something, in reading order, if they are fewer than `limit`.
-fn sparse_places(cx: &Context, selection: &Selection, limit: usize) -> Option<Vec<(usize, usize)>> {
-    let occupied = || {
-        selection.grids().filter_map(Grid::area).flat_map(|Area { sheet, rect }| {
-            let cells = cx.book().sheet(sheet).occupied(rect);
-            cells.map(move |(pos, _)| (pos.row.index() - rect.top.index(), pos.col.index() - rect.left.index()))
-        })
-    };
-    occupied().nth(limit).is_none().then(|| {
-        let mut places: Vec<_> = occupied().collect();
-        places.sort_unstable();
-        places.dedup();
-        places
-    })
+    Ok(Selection { cx: call.cx, aggregate: Aggregate::Count, tests: smallvec![test], values: None }.answer()?.into())
 }

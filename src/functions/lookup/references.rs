@@ -23,21 +23,36 @@ pub static FIRST_ROW: Function = Function::new("first_row", 1, &[Place], |call| 
 /// The same for COLUMN.
 pub static FIRST_COLUMN: Function = Function::new("first_column", 1, &[Place], |call| first(call, Direction::Across));
 
-/// A negative height or width reaches up or to the left.
 fn offset(call: &Call) -> Outcome {
     let base = call.area(0)?;
-    let ends = |direction: Direction, by: usize, size: usize| {
-        let start = call.integer(by)?.saturating_add(base.rect.span(direction).0.into());
-        let size = match call.optional(size, Call::number)? {
-            None => base.rect.extent(direction) as i64,
-            Some(0.0) => return Err(ErrorKind::Ref),
-            Some(size) => size as i64,
-        };
-        Ok((start, start.saturating_add(size - size.signum())))
+    let part = |direction, by: usize| {
+        offset_ends(base.rect, direction, call.number(by)?, call.optional(by + 2, Call::number)?)
     };
-    let (rows, cols) = (ends(Direction::Down, 1, 3)?, ends(Direction::Across, 2, 4)?);
+    Ok(between(part(Direction::Down, 1)?, part(Direction::Across, 2)?)?.on(base.sheet).into())
+}
+
+/// OFFSET of `base` by some rows and columns, with another height and width if they are given.
+#[inline]
+pub fn offset_by(base: Rect, [rows, cols]: [f64; 2], [height, width]: [Option<f64>; 2]) -> Outcome<Rect> {
+    between(offset_ends(base, Direction::Down, rows, height)?, offset_ends(base, Direction::Across, cols, width)?)
+}
+
+/// A negative height or width reaches up or to the left.
+#[inline]
+fn offset_ends(base: Rect, direction: Direction, by: f64, size: Option<f64>) -> Outcome<(i64, i64)> {
+    let start = (by as i64).saturating_add(base.span(direction).0.into());
+    let size = match size {
+        None => base.extent(direction) as i64,
+        Some(0.0) => return Err(ErrorKind::Ref),
+        Some(size) => size as i64,
+    };
+    Ok((start, start.saturating_add(size - size.signum())))
+}
+
+#[inline]
+fn between(rows: (i64, i64), cols: (i64, i64)) -> Outcome<Rect> {
     let corner = |row, col| Row::new(row).zip(Col::new(col)).map(|(row, col)| Pos { row, col }).ok_or(ErrorKind::Ref);
-    Ok(Rect::between(corner(rows.0, cols.0)?, corner(rows.1, cols.1)?).on(base.sheet).into())
+    Ok(Rect::between(corner(rows.0, cols.0)?, corner(rows.1, cols.1)?))
 }
 
 fn indirect(call: &Call) -> Outcome {

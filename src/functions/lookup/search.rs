@@ -3,9 +3,10 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use crate::address::Area;
 use crate::functions::text::pattern::fault;
 use crate::functions::{Call, Grid, Operand, Outcome};
-use crate::index;
+use crate::index::{self, Indexed};
 use crate::rules::criteria::Criterion;
 use crate::rules::lookup::{Nearest, Sought, order, type_rank};
 use crate::rules::regex::compile;
@@ -29,6 +30,11 @@ impl<'a> Vector<'a> {
         (grid.height() == 1 || grid.width() == 1).then_some(Self { call: *call, grid, used: height * width })
     }
 
+    /// Its cells, if it is a range and there are indexes.
+    fn cells(&self) -> Option<(Indexed<'a>, Area)> {
+        self.call.cx.world.indexed().zip(self.grid.area())
+    }
+
     /// The first or last place that holds what is sought, one cell after another.
     fn scan(&self, places: Range<usize>, from_end: bool, sought: Sought) -> Found {
         for step in 0..places.len() {
@@ -49,14 +55,16 @@ impl<'a> Vector<'a> {
         }
         let used = places.start..places.end.min(self.used).max(places.start);
         let scan = |places| self.scan(places, from_end, sought);
-        let found = index::find(self.call.cx, self.grid, used, from_end, sought, scan)?;
+        let found = index::find(self.cells(), used, from_end, sought, scan)?;
         Ok(found.or(takes_blank.then_some(blanks.start)))
     }
 
     pub fn exact(&self, key: ValueRef, from_end: bool) -> Found {
         let find = || self.find(0..self.grid.size(), from_end, Sought::Equal(key));
-        match self.call.arg(1) {
-            Operand::Array(array) => index::find_in_array(self.call.cx, array, self.grid, key, from_end, find),
+        match (self.call.arg(1), self.call.cx.world.indexed()) {
+            (Operand::Array(array), Some(indexed)) => {
+                index::find_in_array(indexed, array, self.grid.shape(), key, from_end, find)
+            }
             _ => find(),
         }
     }
@@ -140,7 +148,7 @@ impl<'a> Vector<'a> {
             places.try_fold(best, |best, place| Ok(nearest.better(best, self.grid.peek_nth(place)?)))
         };
         let blank = nearest.better(None, ValueRef::Blank).filter(|_| self.used < self.grid.size());
-        let best = index::nearest(self.call.cx, self.grid, 0..self.used, nearest, blank, scan)?;
+        let best = index::nearest(self.cells(), 0..self.used, nearest, blank, scan)?;
         best.map_or(Ok(None), |best| self.exact(best, from_end))
     }
 

@@ -1,14 +1,17 @@
 //! Sums of squares and of powers, sequences and shares.
 
 use crate::functions::Param::{Array, One, Range};
-use crate::functions::{Call, Counting, Function, Outcome};
+use crate::functions::{Call, Counting, Form, Function, Outcome, Reduction, ReductionForm, Taking};
 use crate::numeric::elementary::pow;
 use crate::numeric::{Checked, Real, Series};
 use crate::rules::aggregate::Aggregate;
 use crate::value::ErrorKind;
 
 pub static FUNCTIONS: &[Function] = &[
-    Function::new("SUMSQ", 1, &[Range], sum_of_squares).repeating(1),
+    Function::new("SUMSQ", 1, &[Range], sum_of_squares).repeating(1).form(Form::Reduction(ReductionForm {
+        options: 0,
+        choose: |_| Some(Reduction::taking(Aggregate::Sum, Taking::Square)),
+    })),
     Function::new("SUMX2MY2", 2, &[Array, Array], |call| sum_pairs(call, |x, y| x * x - y * y)),
     Function::new("SUMX2PY2", 2, &[Array, Array], |call| sum_pairs(call, |x, y| x * x + y * y)),
     Function::new("SUMXMY2", 2, &[Array, Array], |call| sum_pairs(call, |x, y| (x - y) * (x - y))),

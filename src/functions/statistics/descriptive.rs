@@ -4,18 +4,28 @@ use std::cmp::Reverse;
 
 use super::{is_probability, mean, require};
 use crate::functions::Param::{Array, One, Range};
-use crate::functions::{Call, Counting, Function, Operand, Outcome};
+use crate::functions::{Call, Counting, Form, Function, Operand, Outcome, Reduction, ReductionForm, Taking};
 use crate::rules::aggregate::Aggregate;
 use crate::value::{ErrorKind, Value};
 
+/// An aggregate that counts text and booleans too.
+macro_rules! of_anything {
+    ($name:literal, $aggregate:ident) => {
+        listed($name, |call| of_all(call, Aggregate::$aggregate)).form(Form::Reduction(ReductionForm {
+            options: 0,
+            choose: |_| Some(Reduction::taking(Aggregate::$aggregate, Taking::Anything)),
+        }))
+    };
+}
+
 pub(in crate::functions) static FUNCTIONS: &[Function] = &[
-    listed("AVERAGEA", |call| of_all(call, Aggregate::Average)),
-    listed("MAXA", |call| of_all(call, Aggregate::Max)),
-    listed("MINA", |call| of_all(call, Aggregate::Min)),
-    listed("STDEVA", |call| of_all(call, Aggregate::StDev)),
-    listed("STDEVPA", |call| of_all(call, Aggregate::StDevP)),
-    listed("VARA", |call| of_all(call, Aggregate::Var)),
-    listed("VARPA", |call| of_all(call, Aggregate::VarP)),
+    of_anything!("AVERAGEA", Average),
+    of_anything!("MAXA", Max),
+    of_anything!("MINA", Min),
+    of_anything!("STDEVA", StDev),
+    of_anything!("STDEVPA", StDevP),
+    of_anything!("VARA", Var),
+    of_anything!("VARPA", VarP),
     listed("AVEDEV", avedev),
     listed("DEVSQ", devsq),
     listed("GEOMEAN", geomean),

@@ -1,19 +1,22 @@
 //! SUBTOTAL and AGGREGATE: other statistics, over the cells that are neither hidden nor subtotals themselves.
 
 use super::descriptive::mode;
-use super::order::{self, Pick, sorted};
+use super::order::{self, Pick};
 use crate::address::Area;
-use crate::formula::Expr;
 use crate::functions::Param::{Array, One, Range, Reference};
-use crate::functions::{Call, Context, Function, Grid, Operand, Outcome, find};
+use crate::functions::{Call, Context, Form, Function, Grid, Operand, Outcome, Reduction, ReductionForm, Taking};
 use crate::rules::aggregate::Aggregate;
 use crate::rules::coerce::to_number;
 use crate::value::{ErrorKind, Value};
-use crate::workbook::{Book, Column, Hidden, Runs};
+use crate::workbook::{Runs, Skipping};
 
 pub(in crate::functions) static FUNCTIONS: &[Function] = &[
-    Function::new("SUBTOTAL", 2, &[One, Reference], subtotal).repeating(1),
-    Function::new("AGGREGATE", 3, &[One, One, Array, Range], aggregate).repeating(1).newer(),
+    Function::new("SUBTOTAL", 2, &[One, Reference], subtotal)
+        .repeating(1)
+        .form(Form::Reduction(ReductionForm { options: 1, choose: |options| reduction(of_subtotal(options[0])) })),
+    Function::new("AGGREGATE", 3, &[One, One, Array, Range], aggregate).repeating(1).newer().form(Form::Reduction(
+        ReductionForm { options: 2, choose: |options| reduction(of_aggregate(options[0], options[1])) },
+    )),
 ];
 
 #[derive(Clone, Copy)]
@@ -52,65 +55,61 @@ fn statistic(number: i64) -> Outcome<Statistic> {
     (1..).zip(STATISTICS).find(|entry| entry.0 == number).map(|entry| entry.1).ok_or(ErrorKind::Value)
 }
 
-/// What is left out.
+/// A statistic, and what it leaves out.
 #[derive(Clone, Copy)]
-struct Skipping {
-    filtered_rows: bool,
-    hidden_rows: bool,
-    subtotals: bool,
-    errors: bool,
-}
+struct Asked(Statistic, Skipping);
 
-fn holds_subtotal(expr: &Expr) -> bool {
-    match expr {
-        Expr::Name(..) | Expr::Literal(_) | Expr::Array(_) | Expr::Missing | Expr::Ref(..) | Expr::Table(_) => false,
-        Expr::Unary(_, inner) | Expr::Brackets(inner) => holds_subtotal(inner),
-        Expr::Chain(first, rest) => holds_subtotal(first) || rest.iter().any(|link| holds_subtotal(&link.1)),
-        Expr::Call(callee, args) => {
-            let called = if let Expr::Name(_, name) = &**callee { find(name) } else { None };
-            called.is_some_and(|called| FUNCTIONS.iter().any(|own| own.name == called.name))
-                || holds_subtotal(callee)
-                || args.iter().any(holds_subtotal)
+fn of_subtotal(number: f64) -> Outcome<Asked> {
+    let (number, hidden_rows) = (number as i64, number >= 101.0);
+    match statistic(if hidden_rows { number - 100 } else { number })? {
+        plain @ Statistic::Plain(_) => {
+            Ok(Asked(plain, Skipping { filtered_rows: true, hidden_rows, subtotals: true, errors: false }))
         }
+        _ => Err(ErrorKind::Value),
     }
 }
 
-/// The rows of `area` in which `column` has a formula that calls SUBTOTAL or AGGREGATE anywhere.
-fn subtotal_rows(book: &Book, column: &Column, area: Area) -> Runs<()> {
-    let mut rows = Runs::default();
-    for run in column.sources.within(area.rect.top, area.rect.bottom) {
-        if book.formula_of(run.value).is_some_and(|id| book.formula(id).expr.as_ref().is_ok_and(holds_subtotal)) {
-            rows.set(run.top, run.bottom, Some(()));
-        }
-    }
-    rows
+fn of_aggregate(number: f64, options: f64) -> Outcome<Asked> {
+    let (statistic, options @ 0..=7) = (statistic(number as i64)?, options as i64) else {
+        return Err(ErrorKind::Value);
+    };
+    let hidden_rows = options & 1 != 0;
+    Ok(Asked(
+        statistic,
+        Skipping { filtered_rows: hidden_rows, hidden_rows, subtotals: options < 4, errors: options & 2 != 0 },
+    ))
 }
 
-impl Skipping {
+fn reduction(asked: Outcome<Asked>) -> Option<Reduction> {
+    let Ok(Asked(Statistic::Plain(aggregate), skipping)) = asked else { return None };
+    Some(Reduction { aggregate, skipping, taking: Taking::Value })
+}
+
+impl Asked {
     /// Shows `visit` the cells of `area` that are not blank, and not left out for where they are.
     fn each(self, cx: &Context, area: Area, mut visit: impl FnMut(&Value) -> Outcome<()>) -> Outcome<()> {
-        let sheet = cx.book().sheet(area.sheet);
-        let columns = sheet.columns_of(area.rect).filter(|_| self.subtotals);
-        let subtotals: Vec<_> = columns.map(|(_, column)| subtotal_rows(cx.book(), column, area)).collect();
+        let (Self(_, skipping), sheet) = (self, cx.book().sheet(area.sheet));
+        let mut subtotals: Vec<Runs<()>> = Vec::new();
+        for part in skipping.subtotals_in(cx.book(), area) {
+            let col = part.left.index() - area.rect.left.index();
+            subtotals.resize_with(col + 1, Runs::default);
+            subtotals[col].set(part.top, part.bottom, Some(()));
+        }
         Grid::of_area(cx, area).each(|row, col, value| {
             let row = area.rect.at(row, col).row;
-            let is_hidden = match sheet.hidden_rows.get(row) {
-                Some(Hidden::ByFilter) => self.filtered_rows,
-                Some(Hidden::ByHand) => self.hidden_rows,
-                None => false,
-            };
+            let is_hidden = sheet.hidden_rows.get(row).is_some_and(|why| skipping.hides(why));
             let is_subtotal = subtotals.get(col).is_some_and(|rows| rows.get(row).is_some());
             if is_hidden || is_subtotal { Ok(()) } else { visit(value) }
         })
     }
 
-    /// The numbers that `statistic` is taken of. For COUNTA, a zero stands in for each other value.
-    fn numbers(self, cx: &Context, operands: &[Operand], statistic: Statistic) -> Outcome<Vec<f64>> {
-        let mut numbers = Vec::new();
+    /// The numbers that the statistic is taken of. For COUNTA, a zero stands in for each other value.
+    fn numbers(self, cx: &Context, operands: &[Operand]) -> Outcome<Vec<f64>> {
+        let (Self(statistic, skipping), mut numbers) = (self, Vec::new());
         let mut visit = |value: &Value| {
             match (value, statistic) {
                 (Value::Number(number), _) => numbers.push(*number),
-                (Value::Error(_), _) if self.errors => {}
+                (Value::Error(_), _) if skipping.errors => {}
                 (_, Statistic::Plain(Aggregate::CountA)) => numbers.push(0.0),
                 (_, Statistic::Plain(Aggregate::Count)) => {}
                 (Value::Error(error), _) => return Err(*error),
@@ -130,36 +129,32 @@ impl Skipping {
         }
         Ok(numbers)
     }
+
+    fn answer(self, call: &Call, operands: &[Operand]) -> Outcome {
+        let numbers = |operands| self.numbers(call.cx, operands);
+        let sorted = |data| call.cx.sorted(data, self.1, || numbers(std::slice::from_ref(data)));
+        match (self.0, operands) {
+            (Statistic::Plain(aggregate), ranges) => Ok(aggregate.of(&numbers(ranges)?)?.into()),
+            (Statistic::Median, [range @ Operand::Ref(_)]) => Ok(order::median(&sorted(range)?)?.into()),
+            (Statistic::Median, ranges) => Ok(order::median(&numbers(ranges)?.into())?.into()),
+            (Statistic::Mode, ranges) => Ok(mode(&numbers(ranges)?)?.into()),
+            // The last argument is a range for the other statistics, so an array there is spread by hand.
+            (Statistic::Picked(pick), [data, _]) => {
+                let (sorted, ks) = (sorted(data)?, call.grid(3)?);
+                let one = |row, col| {
+                    Value::from(to_number(&ks.get(row, col), call.cx.dates()).and_then(|k| pick(&sorted, k)))
+                };
+                Ok(if ks.size() == 1 { one(0, 0).into() } else { call.cx.array(ks.height(), ks.width(), one)?.into() })
+            }
+            (Statistic::Picked(_), _) => Err(ErrorKind::Value),
+        }
+    }
 }
 
 fn subtotal(call: &Call) -> Outcome {
-    let number = call.integer(0)?;
-    let hidden_rows = number > 100;
-    let statistic @ Statistic::Plain(aggregate) = statistic(if hidden_rows { number - 100 } else { number })? else {
-        return Err(ErrorKind::Value);
-    };
-    let skipping = Skipping { filtered_rows: true, hidden_rows, subtotals: true, errors: false };
-    Ok(aggregate.of(&skipping.numbers(call.cx, &call.args[1..], statistic)?)?.into())
+    of_subtotal(call.number(0)?)?.answer(call, &call.args[1..])
 }
 
 fn aggregate(call: &Call) -> Outcome {
-    let (number, options) = (call.integer(0)?, call.integer(1)?);
-    let (statistic, 0..=7) = (statistic(number)?, options) else { return Err(ErrorKind::Value) };
-    let hidden_rows = options & 1 != 0;
-    let skipping =
-        Skipping { filtered_rows: hidden_rows, hidden_rows, subtotals: options < 4, errors: options & 2 != 0 };
-    let numbers = |operands| skipping.numbers(call.cx, operands, statistic);
-    match (statistic, &call.args[2..]) {
-        (Statistic::Plain(aggregate), ranges) => Ok(aggregate.of(&numbers(ranges)?)?.into()),
-        (Statistic::Median, ranges) => Ok(order::median(&sorted(numbers(ranges)?))?.into()),
-        (Statistic::Mode, ranges) => Ok(mode(&numbers(ranges)?)?.into()),
-        // The last argument is a range for the other statistics, so an array there is spread by hand.
-        (Statistic::Picked(pick), [data, _]) => {
-            let (sorted, ks) = (sorted(numbers(std::slice::from_ref(data))?), call.grid(3)?);
-            let one =
-                |row, col| Value::from(to_number(&ks.get(row, col), call.cx.dates()).and_then(|k| pick(&sorted, k)));
-            Ok(if ks.size() == 1 { one(0, 0).into() } else { call.cx.array(ks.height(), ks.width(), one)?.into() })
-        }
-        (Statistic::Picked(_), _) => Err(ErrorKind::Value),
-    }
+    of_aggregate(call.number(0)?, call.number(1)?)?.answer(call, &call.args[2..])
 }

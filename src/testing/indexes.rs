@@ -5,9 +5,9 @@ use std::sync::Arc;
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-use super::*;
-use crate::address::{Cell, Pos, Rect, SheetId};
-use crate::functions::{self, Blocked, Call, Context, Operand, StandIns, apply_once};
+use crate::address::{Area, Cell, Pos, Rect, SheetId};
+use crate::functions::{self, Blocked, Context, Operand, StandIns, World, apply_once};
+use crate::index::{Indexes, exact_finder, key_of};
 use crate::value::{Array, ErrorKind, Packed, Value};
 use crate::workbook::{Book, Sheet};
 
@@ -102,15 +102,35 @@ impl Bench {
         let place = self.below(LENGTH);
         match self.below(16) {
             0 => ["a*", "?l*", "*", "a~*", "absent", "k1?"][self.below(6)].into(),
+            2 | 3 => self.pattern(),
             1 => (self.below(40) as f64 / 2.0 - 3.25).into(),
             _ => self.value(line, place),
         }
+    }
+
+    /// A wildcard made from a text of the sheet.
+    fn pattern(&mut self) -> Value {
+        let text =
+            if self.below(3) == 0 { TEXTS[self.below(TEXTS.len())].into() } else { format!("K{}", self.below(400)) };
+        let letters: Vec<char> = text.chars().collect();
+        let cut = self.below(letters.len() + 1);
+        let (head, tail) = (String::from_iter(&letters[..cut]), String::from_iter(&letters[cut..]));
+        let patterns = [
+            format!("{head}*"),
+            format!("*{tail}"),
+            format!("*{tail}*"),
+            format!("{head}*{tail}"),
+            format!("?{tail}"),
+            format!("{head}?"),
+        ];
+        patterns[self.below(patterns.len())].as_str().into()
     }
 
     fn criterion(&mut self, line: usize, operator: &str) -> Operand {
         match (operator, self.key(line)) {
             ("", key) => key.into(),
             ("*", _) => ["a*", "<>?l*", "", "<>"][self.below(4)].into(),
+            ("?", _) => self.pattern().into(),
             (_, Value::Error(error)) => format!("{operator}{error}").into(),
             (_, key) => format!("{operator}{}", crate::rules::coerce::to_text(&key).unwrap()).into(),
         }
@@ -151,7 +171,7 @@ impl Bench {
 
     /// Hurries the indexes on, and with odd seeds changes a few cells or makes them vary.
     fn vary(&mut self, seed: u8) {
-        self.indexes.desks.iter().filter_map(OnceLock::get).for_each(|desk| desk.lock().run_up_debts());
+        self.indexes.run_up_debts();
         let (line, place) = (self.below(AMOUNTS + 1), self.below(LENGTH));
         let value = self.value(line, place);
         self.scenario = [self.book.texts.pack(&value)];
@@ -164,9 +184,7 @@ impl Bench {
     /// Whether the store has an index that covers some of a line.
     fn has_indexed(&mut self, line: usize) -> bool {
         let area = self.area([line; 2], 0, LENGTH);
-        let dropped = self.indexes.store.forget(area);
-        self.indexes = Indexes::default();
-        !dropped.is_empty()
+        std::mem::take(&mut self.indexes).cover(area)
     }
 }
 
@@ -197,22 +215,29 @@ fn criteria_agree() {
         &[(MANY_KEYS, ">="), (FEW_KEYS, ""), (MANY_KEYS, "<")],
         &[(MESSY, "<>")],
         &[(MESSY, "*")],
+        &[(MANY_KEYS, "?")],
+        &[(FEW_KEYS, ""), (MANY_KEYS, "?")],
+        &[(SORTED, "<="), (FRACTIONS, ">")],
+        &[(MANY_KEYS, "<>"), (FEW_KEYS, ""), (MESSY, "<")],
         &[(FEW_KEYS, "<>"), (SORTED, "<="), (FRACTIONS, ">"), (AMOUNTS, "<>")],
     ];
-    for (seed, question) in (0..).zip(questions.iter().cycle().take(42)) {
+    for (seed, question) in (0..).zip(questions.iter().cycle().take(66)) {
         let mut bench = Bench::new(seed);
         let name = ["COUNTIFS", "SUMIFS", "MAXIFS", "AVERAGEIFS", "MINIFS"][usize::from(seed) % 5];
         for step in 0..60 {
-            bench.vary(seed / 7);
+            bench.vary(seed / 11);
             let span = bench.span(usize::from(seed) + step / 30 * 2, step * 4);
             // The values lie one place further on than the keys.
-            let mut args = Vec::from_iter((name != "COUNTIFS").then(|| bench.range(AMOUNTS, (span.0 + 1, span.1 + 1))));
+            let mut args = Vec::from_iter(
+                (name != "COUNTIFS")
+                    .then(|| bench.range([AMOUNTS, SORTED][usize::from(seed) % 2], (span.0 + 1, span.1 + 1))),
+            );
             for &(line, operator) in *question {
                 args.extend([bench.range(line, span), bench.criterion(line, operator)]);
             }
             bench.check(name, &args);
         }
-        assert!(seed >= 7 || bench.has_indexed(question[0].0), "{seed}");
+        assert!(seed >= 11 || bench.has_indexed(question[0].0), "{seed}");
     }
 }
 
@@ -323,24 +348,23 @@ fn arrays_agree() {
 }
 
 #[test]
-fn sorted_numbers_are_kept_for_fixed_ranges_alone() {
-    let mut bench = Bench::new(0);
-    let sorted = |bench: &Bench, indexes, args: &[Operand]| {
-        let cx = bench.context(if indexes { Some(&bench.indexes) } else { None });
-        let call = Call { cx: &cx, function: functions::find("SUM").unwrap(), args, site: 0 };
-        call.sorted_numbers(0).map(|numbers| numbers.to_vec())
-    };
-    for (line, shape, is_kept) in [(MANY_KEYS, 0, true), (AMOUNTS, 1, true), (MANY_KEYS, 4, false)] {
-        for step in 0..40 {
-            let span = bench.span(shape, step / 2);
-            let args = [bench.range(line, span)];
-            assert_eq!(sorted(&bench, true, &args), sorted(&bench, false, &args));
-            if step == 20 {
-                bench.indexes.forget(bench.area([line; 2], 9, 9));
-                bench.store(line, 9, 0.125.into());
+fn order_statistics_agree() {
+    for seed in 0..6 {
+        let mut bench = Bench::new(seed);
+        for (step, line) in (0..120).flat_map(|step| [SORTED, AMOUNTS, FRACTIONS].map(|line| (step, line))) {
+            bench.vary(seed);
+            let span = bench.span(step / 20, step * 2);
+            let (range, key) = (bench.range(line, span), Operand::from(bench.key(line)));
+            let (k, fraction) = (Operand::from(bench.below(80) as i32), Operand::from(bench.below(101) as f64 / 100.0));
+            match step % 5 {
+                0 => bench.check("RANK.AVG", &[key, range]),
+                1 => bench.check("PERCENTRANK", &[range, key]),
+                2 => bench.check("PERCENTILE", &[range, fraction]),
+                3 => bench.check("MEDIAN", &[range]),
+                _ => bench.check("AGGREGATE", &[14.into(), 6.into(), range, k]),
             }
         }
-        assert_eq!(bench.has_indexed(line), is_kept);
+        assert!(bench.has_indexed(FRACTIONS));
     }
 }
 
@@ -349,20 +373,17 @@ fn a_finder_finds_what_xmatch_finds() {
     for seed in 0..3 {
         let mut bench = Bench::new(seed);
         let area = bench.area([MESSY; 2], 5, LENGTH + 100);
-        let finder = exact_finder(&bench.world(Some(&bench.indexes).filter(|_| seed > 0)), area).unwrap();
+        let finder = exact_finder(&bench.book, Some(&bench.indexes).filter(|_| seed > 0), area).unwrap();
         for _ in 0..200 {
             let key = bench.key(MESSY);
             let found = bench.call(None, "XMATCH", &[key.clone().into(), area.into()]).unwrap().as_number();
             let wanted = found.filter(|_| key != Value::Blank).map(|number| number as u32 - 1);
             let key = bench.book.texts.pack(&key);
             assert_eq!(finder.find(key), wanted);
-            assert_eq!(
-                finder.entries().find(|entry| entry.0 == super::groups::key_of(key)).map(|entry| entry.1),
-                wanted
-            );
+            assert_eq!(finder.entries().find(|entry| entry.0 == key_of(key)).map(|entry| entry.1), wanted);
         }
         bench.indexes.forget(area);
         bench.store(MESSY, 9, Packed::PENDING);
-        assert!(exact_finder(&bench.world(Some(&bench.indexes)), area).is_none());
+        assert!(exact_finder(&bench.book, Some(&bench.indexes), area).is_none());
     }
 }
