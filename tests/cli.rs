@@ -493,11 +493,26 @@ fn bench_times_every_workload() {
 }
 
 #[test]
+fn bench_gives_no_time_for_results_that_differ() {
+    // Adding in order loses the ones beside the large numbers, and the CPU's compensated sum does not.
+    let scratch = Scratch::new();
+    scratch.book("a.xlsx", &[("A1:A3000", "1"), ("A1500", "1e17"), ("A2900", "-1e17"), ("B1:B99", "=SUM(A1:A2901)")]);
+    let ran = scratch.run("bench a.xlsx --runs 1 --backend cpu", 1);
+    assert!(!ran.says("cpu is not timed, because it differs from reference").out.contains("1.00x"), "{ran:?}");
+    let answer = scratch.json("bench a.xlsx --runs 1 --backend reference", 1);
+    assert_eq!(answer["agree"], false);
+    for entry in [0, 1].map(|index| &answer["workloads"][0]["backends"][index]) {
+        assert!(entry["disagreement"].is_string() && entry["cold"].is_null() && entry["warm"].is_null(), "{entry}");
+    }
+}
+
+#[test]
 fn bench_leaves_a_book_and_the_disk_as_they_were() {
     let scratch = Scratch::new();
     scratch.book("a.xlsx", &[("A1:A50", "=RAND()+NOW()")]);
     let before = (scratch.read("a.xlsx"), scratch.files());
-    let ran = Ran::of(scratch.command("bench a.xlsx --runs 2 --backend auto").env("TMPDIR", scratch.path("")));
+    let temporary = ["TMPDIR", "TMP"].map(|name| (name, scratch.path("")));
+    let ran = Ran::of(scratch.command("bench a.xlsx --runs 2 --backend auto").envs(temporary));
     assert_eq!(ran.says("a.xlsx: 50 formulas").says("cold").says("warm").says("1.00x").status, Some(0));
     assert_eq!((scratch.read("a.xlsx"), scratch.files()), before);
     scratch.run("bench --only delta,ledger --rows 9 --runs 1", 0).says("delta: 9 rows, 27 formulas").says("ledger: ");

@@ -82,6 +82,24 @@ fn the_host_supplies_the_pool_and_hears_of_progress() {
 }
 
 #[test]
+fn verify_finds_a_difference_and_all_that_follow_from_it() {
+    // The spill makes the reference back end take its solver.
+    for (last, compared) in [("=SUM(B300)", 601), ("=SORT(B300:B301)", 602)] {
+        let calls = AtomicU64::new(0);
+        let fickle = move |args: &[Value]| (args[0] == 298.into() && calls.fetch_add(1, Relaxed) > 0).into();
+        let mut book = Workbook::new();
+        book.add_function(CustomFunction::new("FICKLE", fickle)).unwrap();
+        book.set_formula("A1:A300", "=1*FICKLE(ROW())").unwrap();
+        book.set_formula("B2:B301", "=B1+A1").unwrap();
+        book.set_formula("C1", last).unwrap();
+        let verified = book.verify(&Options::new(), 0.0).unwrap();
+        let cells: Vec<&str> = verified.differences().iter().map(|found| &found.cell()["Sheet1!".len()..]).collect();
+        assert_eq!(verified.compared(), compared);
+        assert!(cells[0] == "C1" && cells.ends_with(&["A298", "B299", "B300", "B301"]), "{cells:?}");
+    }
+}
+
+#[test]
 fn a_group_runs_again_on_other_columns() {
     let mut program = GroupProgram::compile("=C1+A2*VLOOKUP(B2,Rates!$A:$B,2,FALSE)", "C2").unwrap();
     assert_eq!(program.columns(), ["A", "B", "C", "Rates!A", "Rates!B"]);

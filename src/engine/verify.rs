@@ -1,10 +1,17 @@
 //! Holds a calculation against the cached values, or against the reference back end.
 
+use rayon::prelude::*;
+
 use super::findings::differences;
-use super::{Backend, Difference, Engine, Options, Report};
-use crate::address::{Area, Rect};
+use super::{Backend, Difference, Engine, Meter, Options, Report};
+use crate::address::{Area, Cell, Rect};
+use crate::bind::Bindings;
+use crate::cpu::Watch;
 use crate::error::Result;
-use crate::graph::Group;
+use crate::functions::{Context, StandIns, World};
+use crate::graph::{Graph, Group, Recurrence, Step};
+use crate::reference::{Scope, as_stored, evaluate};
+use crate::value::Packed;
 use crate::workbook::{Book, Source};
 
 /// A group for which the reference back end would read more cells than this is only sampled.
@@ -64,27 +71,80 @@ impl Engine {
         let graph = fast.graph();
         let samples: Vec<Option<Vec<Area>>> =
             graph.groups().iter().map(|group| sample(&fast.book, group, reads)).collect();
-        let mut slow = self.fork();
-        let mut compared = report.formulas;
-        slow.touch_all();
-        // The cells outside a sample become constants, with the values that the fast back end gave them.
-        for (group, sample) in
-            graph.groups().iter().zip(&samples).filter_map(|(group, sample)| Some((group, sample.as_ref()?)))
-        {
-            let area = group.area;
-            slow.book.sheet(area.sheet).write(area.rect, &fast.book.sheet(area.sheet).values(area.rect));
-            slow.book.set_source(area, None);
-            sample.iter().for_each(|&cell| slow.book.set_source(cell, Some(group.source)));
-            compared -= area.rect.cell_count() - sample.len() as u64;
-            slow.formulas_changed();
+        let sampled =
+            || graph.groups().iter().zip(&samples).filter_map(|(group, cells)| Some((group, cells.as_ref()?)));
+        let left_out: u64 = sampled().map(|(group, cells)| group.area.rect.cell_count() - cells.len() as u64).sum();
+
+        // The cells outside a sample keep the values that the fast back end gave them.
+        let mut slow = fast.fork();
+        for (group, sample) in graph.groups().iter().zip(&samples) {
+            let checked = sample.as_deref().unwrap_or(std::slice::from_ref(&group.area));
+            checked.iter().for_each(|area| slow.book.sheet(area.sheet).fill(area.rect, Packed::PENDING));
         }
-        slow.calculate(&options.at(fast.moment).quiet().backend(Backend::Reference), None)?;
+        let world = World { indexes: None, matrices: None, ..slow.world() };
+        if !(InOrder { world, bindings: &slow.bindings, meter: Meter::new(options, None) }).settle(&graph) {
+            slow = self.fork();
+            slow.touch_all();
+            for (group, sample) in sampled() {
+                let area = group.area;
+                slow.book.sheet(area.sheet).write(area.rect, &fast.book.sheet(area.sheet).values(area.rect));
+                slow.book.set_source(area, None);
+                sample.iter().for_each(|&cell| slow.book.set_source(cell, Some(group.source)));
+                slow.formulas_changed();
+            }
+            slow.calculate(&options.at(fast.moment).quiet().backend(Backend::Reference), None)?;
+        }
         Ok(Verification {
             backend: options.backend,
-            compared,
+            compared: report.formulas - left_out,
             differences: differences(&fast.book, &slow.book, tolerance),
             report,
         })
+    }
+}
+
+/// The reference evaluator on every core, for a workbook whose order needs no solver. It trusts nothing of that order:
+/// a cell that comes too soon reads a pending one, and the attempt fails.
+struct InOrder<'a> {
+    world: World<'a>,
+    bindings: &'a Bindings,
+    meter: Meter<'a>,
+}
+
+impl InOrder<'_> {
+    /// Past this, visiting each group for each line of a recurrence could cost more than the solver does.
+    const MOST_GROUPS: usize = 64;
+
+    /// Whether no cell is left pending.
+    fn settle(&self, graph: &Graph) -> bool {
+        graph.steps().iter().all(|step| match step {
+            Step::Single(id) => self.part(graph.group(*id), graph.group(*id).area.rect),
+            Step::Recurrence(Recurrence { groups, direction, backwards, .. }) if groups.len() <= Self::MOST_GROUPS => {
+                let groups = || groups.iter().map(|&id| graph.group(id));
+                let Some(whole) = groups().map(|group| group.area.rect).reduce(Rect::union) else { return true };
+                let line = |line: Rect| {
+                    groups().all(|group| line.intersect(group.area.rect).is_none_or(|rect| self.part(group, rect)))
+                };
+                let mut lines = whole.pieces(*direction, 1);
+                if *backwards { lines.rev().all(line) } else { lines.all(line) }
+            }
+            _ => false,
+        })
+    }
+
+    fn part(&self, group: &Group, rect: Rect) -> bool {
+        // A block may change its extent, under formulas that have been done.
+        let (book, Source::Formula(formula)) = (self.world.book, group.source) else { return false };
+        let bound = self.bindings.get(book, formula);
+        let settle = |cell: Cell| {
+            let cx = Context::new(self.world, cell.area(), StandIns::None);
+            let value = cx.first_value(&evaluate(&cx, &Scope::new(&bound.names), &bound.root));
+            let stored = cx.finish(value).map(|value| book.store(cell, as_stored(book, cell, &value)));
+            stored.is_ok() && !self.meter.is_cancelled()
+        };
+        let nth = |index| Cell { sheet: group.area.sheet, pos: rect.at(index / rect.width(), index % rect.width()) };
+        let cells = (0..rect.height() * rect.width()).into_par_iter().with_min_len(64).map(nth);
+        cells.filter(|&cell| book.get(cell) == Packed::PENDING).all(settle)
     }
 }
 

@@ -9,7 +9,7 @@ mod naming;
 mod solver;
 
 pub use cause::first_error_read;
-pub use computed::Computed;
+pub use computed::{Computed, as_stored};
 pub use evaluate::{Scope, evaluate, resolve};
 pub use ledger::Ledger;
 pub use naming::named_area;
