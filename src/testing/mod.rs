@@ -6,10 +6,12 @@ mod cases;
 #[cfg(feature = "opencl")]
 mod devices;
 mod edits;
+mod extremes;
 mod filled;
 mod generate;
 mod idioms;
 mod indexes;
+mod layers;
 mod properties;
 mod ranges;
 pub mod run;

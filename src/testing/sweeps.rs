@@ -117,7 +117,8 @@ fn a_model_runs_wholly_on_a_device() {
 
 #[test]
 fn whatever_can_be_calculated_can_be_swept() {
-    let layouts: [(&[(&str, &str)], &str); 7] = [
+    let layouts: [(&[(&str, &str)], &str); 8] = [
+        (&[("H3", "{=A3:A5*B3}"), ("J3", "{=H3*A3:A5}"), ("I3", "=SUM(J3#,_xlfn.ANCHORARRAY(INDEX(H2:H3,2)))")], ""),
         (&[("H3", "{=A3:A5*B3}"), ("J3", "{=H3*A3:A5}"), ("I3", "=SUM(J3#)-SUM(H3#)")], "H3:H5"),
         (&[("H3:H9", "=$A$3*ROW()"), ("I3", "=SUM(OFFSET(H3,0,0,MOD(A3,6)+1))")], ""),
         (&[("H3", "{=SEQUENCE(MOD(A3,4)+1)*B3}"), ("I3", "=SUM(H:H)")], "H3"),
