@@ -44,3 +44,7 @@ pub use opencl::runtime::OpenClContext;
 pub use scenarios::{Batch, Bin, DateOrder, DecimalMark, Scenarios, Sensitivity, Statistics};
 pub use value::{ErrorKind, Value};
 pub use xlsx::abandon_saves;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/sweeps.md")]
+struct SweepsPage;
