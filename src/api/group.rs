@@ -65,21 +65,15 @@ pub struct GroupProgram {
 
 /// The sheets that a formula names. The error is a part that only a workbook could give a meaning to.
 fn sheets<'a>(expr: &'a Expr, found: &mut Vec<&'a str>) -> std::result::Result<(), &'static str> {
-    let parts: Vec<&Expr> = match expr {
+    match expr {
         Expr::Ref(prefix, _) if prefix.book.is_some() || prefix.last_sheet.is_some() => {
             return Err("it refers to several sheets or workbooks");
         }
-        Expr::Ref(prefix, _) => {
-            found.extend(prefix.sheet.as_deref());
-            Vec::new()
-        }
+        Expr::Ref(prefix, _) => found.extend(prefix.sheet.as_deref()),
         Expr::Table(_) => return Err("it refers to a table"),
-        Expr::Unary(_, inner) | Expr::Brackets(inner) => vec![inner],
-        Expr::Chain(first, rest) => rest.iter().map(|link| &link.1).chain([&**first]).collect(),
-        Expr::Call(_, args) => args.iter().collect(),
-        _ => Vec::new(),
-    };
-    with_stack(|| parts.into_iter().try_for_each(|part| sheets(part, found)))
+        _ => {}
+    }
+    with_stack(|| expr.operands().try_for_each(|part| sheets(part, found)))
 }
 
 /// Why a bound formula cannot be left to the columns alone.

@@ -10,9 +10,9 @@ use crate::cpu::Watch;
 use crate::error::Result;
 use crate::functions::{Context, StandIns, World};
 use crate::graph::{Graph, Group, Recurrence, Step};
-use crate::reference::{Scope, as_stored, evaluate};
+use crate::reference::{Computed, Scope, as_stored, evaluate};
 use crate::value::Packed;
-use crate::workbook::{Book, Source};
+use crate::workbook::{BlockKind, Book, Source};
 
 /// A group for which the reference back end would read more cells than this is only sampled.
 const AFFORDABLE_READS: f64 = 3e7;
@@ -135,12 +135,14 @@ impl InOrder<'_> {
     fn part(&self, group: &Group, rect: Rect) -> bool {
         // A block may change its extent, under formulas that have been done.
         let (book, Source::Formula(formula)) = (self.world.book, group.source) else { return false };
-        let bound = self.bindings.get(book, formula);
+        let (bound, unspilled) = (self.bindings.get(book, formula), book.unspilled(group.source).map(BlockKind::Spill));
         let settle = |cell: Cell| {
             let cx = Context::new(self.world, cell.area(), StandIns::None);
-            let value = cx.first_value(&evaluate(&cx, &Scope::new(&bound.names), &bound.root));
-            let stored = cx.finish(value).map(|value| book.store(cell, as_stored(book, cell, &value)));
-            stored.is_ok() && !self.meter.is_cancelled()
+            let operand = evaluate(&cx, &Scope::new(&bound.names), &bound.root);
+            let result = Computed::of(&cx, &operand, unspilled);
+            let Ok(Computed::One(value)) = cx.finish(result) else { return false };
+            book.store(cell, as_stored(book, cell, &value));
+            !self.meter.is_cancelled()
         };
         let nth = |index| Cell { sheet: group.area.sheet, pos: rect.at(index / rect.width(), index % rect.width()) };
         let cells = (0..rect.height() * rect.width()).into_par_iter().with_min_len(64).map(nth);
