@@ -1,5 +1,6 @@
 //! The plain cases of COUNTIF and its kin. `kernels/criteria.cl` is the device's twin.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use multiversion::multiversion;
@@ -105,7 +106,6 @@ fn by_key(run: Run, criteria: &Criteria, registers: Registers, out: &mut [Packed
     let values = lines.get(criteria.tests.len()).map(|line| line.1);
     let question = Question { aggregate: criteria.aggregate, values, keys, direction, is_running };
     let table = run.cpu.memo.by_key.get(question, || Arc::new(TotalsByKey::new(book, question)), |_| true);
-    let answer = table.answers(book);
 
     let span = |lane: usize| {
         let mut spans = lines.iter().map(|&(cells, line)| {
@@ -117,20 +117,17 @@ fn by_key(run: Run, criteria: &Criteria, registers: Registers, out: &mut [Packed
         (span.end <= len && (span.start == 0 || !grows) && spans.all(|other| other.as_ref() == Some(&span)))
             .then_some(span)
     };
-    for (lane, value) in out.iter_mut().enumerate() {
-        let mut keys = criteria.tests.iter().map(|test| match test.1 {
-            Wanted::Literal(_, key) => key,
-            Wanted::Value(node) => registers.of(node)[lane],
-            Wanted::Joined(_, node) => match registers.of(node)[lane] {
-                key if key.as_number().is_some_and(|number| number.fract() != 0.0 || number.abs() >= 1e15) => {
-                    Packed::PENDING
-                }
-                key => key,
-            },
-        });
-        let span = if is_running { span(lane) } else { Some(0..len) };
-        *value = span.map_or(Packed::PENDING, |span| answer(&mut keys, span));
-    }
+    // A number that is joined to "=" may lose digits on the way.
+    let is_rounded = |number: f64| number.fract() != 0.0 || number.abs() >= 1e15;
+    let joined = |&key: &Packed| if key.as_number().is_some_and(is_rounded) { Packed::PENDING } else { key };
+    let keys = criteria.tests.iter().map(|test| match test.1 {
+        Wanted::Literal(_, key) => Cow::Owned(vec![key; out.len()]),
+        Wanted::Value(node) => Cow::Borrowed(registers.of(node)),
+        Wanted::Joined(_, node) => registers.of(node).iter().map(joined).collect(),
+    });
+    let keys: Vec<Cow<[Packed]>> = keys.collect();
+    let keys: Vec<&[Packed]> = keys.iter().map(|keys| &**keys).collect();
+    table.answer(book, &keys, |lane| if is_running { span(lane) } else { Some(0..len) }, out);
     Some(out.contains(&Packed::PENDING))
 }
 

@@ -120,7 +120,7 @@ pub(super) fn series(
     let ranges: [_; 2] = ranges.try_into().ok()?;
     let areas = |lane| ranges.map(|(sheet, range)| range.at(run.lanes.cell(lane).pos).on(sheet));
     let stays = ranges.iter().all(|(_, range)| !range.moves(motion));
-    if !stays && !ranges.iter().any(|(_, range)| is_reread(run, *range, motion)) {
+    if !stays && !ranges.iter().any(|(_, range)| is_reread(run, *range)) {
         return None;
     }
     let mut cursor: Option<(Pairs, Cursor<Pairs>)> = None;

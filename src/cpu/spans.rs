@@ -55,22 +55,27 @@ pub(super) fn reduction(
     }
 }
 
-/// Whether the lanes are one cell with no copy of its formula near it. Its ranges are added in order, however long.
-fn is_lone(run: Run, direction: Direction) -> bool {
+/// Whether the first lane's formula comes again nearby, along `direction`.
+fn is_repeated(run: Run, direction: Direction) -> bool {
     let (book, own) = (run.cpu.world.book, run.lanes.first);
     let (rect, last) = (Rect::cell(own.pos), Rect::SHEET.span(direction).1);
     let line = rect.span(direction).0;
     let near = (1..=128).flat_map(|by| [line.wrapping_sub(by), line + by]).filter(|line| *line <= last);
     let mut cells = near.map(|line| rect.with_span(direction, line, line).on(own.sheet).first());
-    run.lanes.len == 1 && cells.all(|cell| book.source(cell) != Some(Source::Formula(run.plan.formula)))
+    run.lanes.len > 1 && run.lanes.direction() == Some(direction)
+        || cells.any(|cell| book.source(cell) == Some(Source::Formula(run.plan.formula)))
 }
 
 /// Whether many cells read much the same long stretch through `range`, so that adding in order would be quadratic.
-pub(super) fn is_reread(run: Run, range: RelRect, direction: Direction) -> bool {
-    let rect = range.at(run.lanes.first.pos);
-    let overlaps = !range.moves(direction) || rect.extent(direction) > 1;
-    !has_constant_size(range, direction)
-        || overlaps && rect.cell_count() > IN_ORDER_LIMIT as u64 && !is_lone(run, direction)
+pub(super) fn is_reread(run: Run, range: RelRect) -> bool {
+    let rects = [0, run.lanes.len - 1].map(|lane| range.at(run.lanes.cell(lane).pos));
+    let is_long = rects.iter().any(|rect| rect.cell_count() > IN_ORDER_LIMIT as u64);
+    [Direction::Down, Direction::Across].into_iter().any(|direction| {
+        let changes = !has_constant_size(range, direction);
+        let overlaps = !range.moves(direction) || rects[0].extent(direction) > 1;
+        changes && run.lanes.direction() == Some(direction)
+            || is_long && (changes && direction == Direction::Down || overlaps && is_repeated(run, direction))
+    })
 }
 
 fn of_one(run: Run, reduction: Reduction, node: NodeId, registers: Registers, out: &mut [Packed]) -> Option<bool> {
@@ -85,7 +90,22 @@ fn of_one(run: Run, reduction: Reduction, node: NodeId, registers: Registers, ou
                 let areas: Vec<_> = (0..out.len()).map(|lane| Some(range.at(lanes.cell(lane).pos).on(sheet))).collect();
                 any(run, reduction, &areas, out);
             };
-            match Shape::of(range, direction, lanes.rect().span(direction).0) {
+            let shape = |direction| Shape::of(range, direction, lanes.rect().span(direction).0);
+            // As in a row of subtotals that each reach back to the top.
+            let grows_crosswise = || {
+                matches!(shape(direction.other()), Shape::Expanding(_))
+                    && first.rect.extent(direction.other()) == size
+                    && has_constant_size(range, direction)
+                    && size > IN_ORDER_LIMIT
+                    && is_reread(run, range)
+            };
+            match shape(direction) {
+                _ if !reduction.aggregate.is_spread() && grows_crosswise() => {
+                    for (lane, value) in out.chunks_mut(1).enumerate() {
+                        let area = range.at(lanes.cell(lane).pos).on(sheet);
+                        expanding(run, reduction, area, area, direction.other(), value);
+                    }
+                }
                 _ if !run.hoisted.varies(node) => out.fill(fixed(run, reduction, first)),
                 Shape::Expanding(_) if is_stretch && !reduction.aggregate.is_spread() && all.rect.cell_count() > 32 => {
                     expanding(run, reduction, first, all, direction, out);
@@ -96,7 +116,7 @@ fn of_one(run: Run, reduction: Reduction, node: NodeId, registers: Registers, ou
                         (!reduction.is_plain()).then(|| each(out))?;
                     }
                 }
-                Shape::Sliding if size > IN_ORDER_LIMIT && !is_reread(run, range, direction) => {
+                Shape::Sliding if size > IN_ORDER_LIMIT && !is_reread(run, range) => {
                     let area = |lane| range.at(lanes.cell(lane).pos).on(sheet);
                     out.iter_mut().enumerate().for_each(|(lane, value)| *value = fixed(run, reduction, area(lane)));
                 }
@@ -111,7 +131,7 @@ fn of_one(run: Run, reduction: Reduction, node: NodeId, registers: Registers, ou
             let area = |lane| offset.as_ref().and_then(|offset| offset(lane)).or_else(|| by_body(lane));
             let is_long = |area: Area| area.rect.cell_count() > IN_ORDER_LIMIT as u64;
             match (0..out.len()).map(area).collect::<Vec<_>>()[..] {
-                [Some(area), ..] if !run.hoisted.varies(node) || is_long(area) && is_lone(run, direction) => {
+                [Some(area), ..] if !run.hoisted.varies(node) || is_long(area) && !is_repeated(run, direction) => {
                     out.fill(fixed(run, reduction, area));
                 }
                 ref areas => any(run, reduction, areas, out),
@@ -145,7 +165,8 @@ fn offset<'a>(run: Run<'a>, call: &Call, registers: Registers<'a>) -> Option<imp
 
 /// Values and ranges, in the lanes where one of the ranges is long.
 fn of_several(run: Run, reduction: Reduction, args: &[Arg], registers: Registers, out: &mut [Packed]) -> Option<bool> {
-    let (book, direction) = (run.cpu.world.book, run.lanes.direction()?);
+    let book = run.cpu.world.book;
+    run.lanes.direction()?;
     let ranges = || args.iter().filter_map(|&arg| run.plan.reference(arg));
     let is_long = |lane: usize| {
         let used = ranges().filter_map(|(sheet, range)| {
@@ -156,7 +177,7 @@ fn of_several(run: Run, reduction: Reduction, args: &[Arg], registers: Registers
     };
     let is_fit = |&arg: &Arg| arg.register().is_some() || run.plan.reference(arg).is_some();
     if !(is_long(0) || is_long(out.len() - 1))
-        || !ranges().any(|(_, range)| is_reread(run, range, direction))
+        || !ranges().any(|(_, range)| is_reread(run, range))
         || !args.iter().all(is_fit)
         || reduction.aggregate == Aggregate::Product
     {

@@ -48,6 +48,19 @@ impl Running {
         *self = running;
     }
 
+    /// Adds `values`, and replaces each with the result so far.
+    fn scan(&mut self, values: &mut [Packed]) {
+        let (aggregate, mut running) = (self.aggregate, *self);
+        specialised!(aggregate, [Sum, Average, Min, Max], {
+            running.aggregate = aggregate;
+            for value in values {
+                running.add(*value);
+                *value = running.result();
+            }
+        });
+        *self = running;
+    }
+
     /// For the sums that do not snap to zero: SUMPRODUCT's and SUMIF's.
     pub fn without_snap(self) -> Self {
         Self { last: 0.0, ..self }
@@ -85,6 +98,11 @@ impl Prefixes {
             let part = area.rect.with_span(direction, start, last.min(start + (4096 / breadth) as u32));
             values.resize(part.height() * part.width(), Packed::ZERO);
             self.reduction.read(book, part.on(area.sheet), &mut values);
+            if breadth == 1 && values.iter().fold(true, |all, value| all & value.is_settled()) {
+                self.running.scan(&mut values);
+                self.results.extend(&values);
+                continue;
+            }
             let mut running = self.running;
             for line in values.chunks(breadth) {
                 line.iter().for_each(|&value| running.add(value));

@@ -167,10 +167,10 @@ impl Kind {
     /// at over twice what serves one that does not, so that a fixed range gets only the latter.
     pub fn price(self) -> u64 {
         match self {
-            Self::Groups => 4,
-            Self::Sums { by_place: false, .. } | Self::Words { anywhere: false } => 6,
-            Self::Tree { by_place: false, .. } | Self::Sums { .. } | Self::Numbers => 16,
-            Self::Tree { .. } | Self::Ranks | Self::Words { .. } => 40,
+            Self::Groups | Self::Words { anywhere: false } => 4,
+            Self::Sums { by_place: false, .. } => 6,
+            Self::Tree { by_place: false, .. } | Self::Sums { .. } | Self::Numbers | Self::Words { .. } => 16,
+            Self::Tree { .. } | Self::Ranks => 40,
         }
     }
 }

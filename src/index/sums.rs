@@ -88,8 +88,7 @@ impl Share {
 }
 
 struct SecondAxis {
-    /// In order within each group.
-    marks: Vec<u64>,
+    marks: Marks,
     /// Each point's place among the marks of its group.
     ranks: Wavelet,
     /// The running totals of the zeros of each level.
@@ -104,8 +103,7 @@ pub struct Sums {
     unit: Unit,
     /// The first axis. The second, if any, is the next.
     axis: usize,
-    /// In order within each group.
-    marks: Vec<u64>,
+    marks: Marks,
     /// The running totals of the points in that order. A count has none.
     totals: Vec<i128>,
     second: Option<SecondAxis>,
@@ -130,9 +128,9 @@ impl Sums {
                 totals.push(if is_count { Vec::new() } else { unit.running(zeros.iter().map(|leaf| leaf.1)) })
             };
             let ranks = Wavelet::new(&mut leaves, |leaf| leaf.0, LEAF_BITS..bits, add_up);
-            SecondAxis { marks: order.into_iter().map(|entry| entry.0).collect(), ranks, totals, leaves }
+            SecondAxis { marks: Marks::new(order.into_iter().map(|entry| entry.0).collect()), ranks, totals, leaves }
         });
-        let marks = points.iter().map(|point| point.marks[axes.start]).collect();
+        let marks = Marks::new(points.iter().map(|point| point.marks[axes.start]).collect());
         Self { groups, scales, unit, axis: axes.start, marks, totals, second }
     }
 
@@ -140,13 +138,13 @@ impl Sums {
     pub fn tally(&self, key: &[u64], region: &Region) -> Tally {
         let group = self.groups.find(key).map_or(0..0, |group| self.groups.range(group.number));
         let mut share = Share::default();
-        for run in let_through(&self.marks[group.clone()], &region.0[self.axis]) {
+        for run in self.marks.let_through(&group, &region.0[self.axis]) {
             let run = group.start + run.start..group.start + run.end;
             let Some(second) = &self.second else {
                 share.add(&self.totals, run);
                 continue;
             };
-            for ranks in let_through(&second.marks[group.clone()], &region.0[self.axis + 1]) {
+            for ranks in second.marks.let_through(&group, &region.0[self.axis + 1]) {
                 let [less, all] = [ranks.start, ranks.end].map(|limit| self.below(second, &run, limit, group.len()));
                 share.count += all.count - less.count;
                 share.total += all.total - less.total;
@@ -175,23 +173,40 @@ impl Sums {
     pub fn bytes(&self) -> usize {
         let second = self.second.as_ref().map_or(0, |second| {
             let totals: usize = second.totals.iter().map(|totals| size_of_val(&**totals)).sum();
-            size_of_val(&*second.marks) + second.ranks.bytes() + totals + size_of_val(&*second.leaves)
+            size_of_val(&*second.marks.all) + second.ranks.bytes() + totals + size_of_val(&*second.leaves)
         });
-        self.groups.bytes() + size_of_val(&*self.marks) + size_of_val(&*self.totals) + second
+        self.groups.bytes() + size_of_val(&*self.marks.all) + size_of_val(&*self.totals) + second
     }
 }
 
-/// The runs of some sorted marks that a window lets through.
-#[inline]
-fn let_through(marks: &[u64], window: &Window) -> impl Iterator<Item = Range<usize>> + use<> {
-    // An open end is at the edge of the numbers, with at most a heading or a few blanks beyond it.
-    let place = |limit: u64| match marks.len().checked_sub(8) {
-        Some(near_end) if marks[near_end] < limit => near_end + marks[near_end..].partition_point(|&mark| mark < limit),
-        _ if marks.first().is_none_or(|&first| first >= limit) => 0,
-        _ => marks.partition_point(|&mark| mark < limit),
-    };
-    let (start, end) = (place(window.marks.start), place(window.marks.end));
-    (if window.is_inverted { [0..start, end..marks.len()] } else { [start..end, 0..0] })
-        .into_iter()
-        .filter(|run| !run.is_empty())
+/// The marks of the points on one axis, in order within each group.
+struct Marks {
+    all: Vec<u64>,
+    /// One in every [`Self::STEP`]. These stay in the cache, so a search waits for memory only at its end.
+    samples: Vec<u64>,
+}
+
+impl Marks {
+    const STEP: usize = 32;
+
+    fn new(all: Vec<u64>) -> Self {
+        Self { samples: all.iter().copied().step_by(Self::STEP).collect(), all }
+    }
+
+    /// How many marks of a group are below `limit`.
+    #[inline]
+    fn below(&self, group: &Range<usize>, limit: u64) -> usize {
+        let (first, end) = (group.start.div_ceil(Self::STEP), group.end.div_ceil(Self::STEP));
+        let next = first + self.samples[first..end].partition_point(|&mark| mark < limit);
+        let [start, end] = [next.saturating_sub(1), next].map(|at| (at * Self::STEP).clamp(group.start, group.end));
+        start - group.start + self.all[start..end].iter().filter(|&&mark| mark < limit).count()
+    }
+
+    /// The runs of a group that a window lets through, counted from its start.
+    #[inline]
+    fn let_through(&self, group: &Range<usize>, window: &Window) -> impl Iterator<Item = Range<usize>> + use<> {
+        let [start, end] = [window.marks.start, window.marks.end].map(|limit| self.below(group, limit));
+        let runs = if window.is_inverted { [0..start, end..group.len()] } else { [start..end, 0..0] };
+        runs.into_iter().filter(|run| !run.is_empty())
+    }
 }

@@ -36,8 +36,15 @@ pub struct Words {
     suffixes: Vec<u32>,
     /// Whether every character starts a suffix. Otherwise only the edges do.
     is_anywhere: bool,
-    /// The answers that were much work, and how many places they have together.
-    known: RwLock<(HashMap<Wildcard, Arc<[u32]>>, usize)>,
+    known: RwLock<Known>,
+}
+
+/// The answers that were much work.
+#[derive(Default)]
+struct Known {
+    answers: HashMap<Wildcard, Arc<[u32]>>,
+    /// About how many places they have together.
+    size: usize,
 }
 
 /// The plan of the index that serves `wildcard`.
@@ -98,7 +105,7 @@ impl Words {
 
     /// The places whose text `wildcard` matches, in order.
     pub fn matching(&self, wildcard: &Wildcard, texts: &Texts) -> Arc<[u32]> {
-        if let Some(known) = self.known.read().0.get(wildcard) {
+        if let Some(known) = self.known.read().answers.get(wildcard) {
             return known.clone();
         }
         let literals = wildcard.literals();
@@ -123,12 +130,12 @@ impl Words {
         places.sort_unstable();
         let places: Arc<[u32]> = places.into();
         if tried.len() >= SHORT || places.len() >= 4 * SHORT {
-            let (known, size) = &mut *self.known.write();
+            let Known { answers, size } = &mut *self.known.write();
             *size += places.len() + SHORT;
             if *size > self.most_known() {
-                (*known, *size) = (HashMap::default(), places.len());
+                (*answers, *size) = (HashMap::default(), places.len());
             }
-            known.insert(wildcard.clone(), places.clone());
+            answers.insert(wildcard.clone(), places.clone());
         }
         places
     }

@@ -1,7 +1,7 @@
 //! Ranges that people fill down, long enough for every algorithm, against the reference back end.
 
 use super::generate::Dice;
-use super::run::{SHEET, agree, calculated, fill, options, put};
+use super::run::{SHEET, agree, calculated, empty_book, fill, options, put};
 use crate::address::{Col, Row};
 use crate::engine::Backend;
 use crate::workbook::{Book, Hidden};
@@ -63,9 +63,20 @@ fn ranges_in_order_have_the_same_bits() {
 }
 
 #[test]
-fn totals_that_share_no_cells_add_in_order() {
+fn a_table_in_shards_has_every_key() {
+    let (mut dice, mut book) = (Dice(5), empty_book());
+    put(&mut book, "A1", (0..40_000).map(|_| format!("key {}", dice.below(90)).into()).collect::<Vec<_>>());
+    put(&mut book, "B1", (0..40_000).map(|_| dice.number().into()).collect::<Vec<_>>());
+    fill(&mut book, "D39961:D39980", "=SUMIF(A:A,A39961,B:B)+COUNTIFS(A$1:A39961,A39961,B$1:B39961,\"=\"&B39961)");
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    threads.install(|| agree(&book, &options(Backend::Cpu), 0.0));
+}
+
+#[test]
+fn lone_totals_and_rows_of_totals_add_in_order() {
     let mut book = book();
     fill(&mut book, "A1200:C1200", "=SUM(A3:A1152)");
+    (1100..1150).step_by(20).for_each(|row| fill(&mut book, &format!("M{row}:O{row}"), &format!("=SUM(A$3:A{row})")));
     fill(&mut book, "J1", "=SUBTOTAL(9,H3:H1152)");
     fill(&mut book, "K2", "=SUM(A3:A1152,B3:B1152)");
     fill(&mut book, "L3", "=STDEV(OFFSET(A3,0,0,E3+1100))+CORREL(A3:A1152,B3:B1152)");
