@@ -244,8 +244,11 @@ impl Solver<'_> {
     fn has_room(&self, spill: BlockId, area: Area) -> bool {
         let (sheet, rect) = (self.book.sheet(area.sheet), area.rect);
         let is_own = |pos| self.book.source(Cell { sheet: area.sheet, pos }) == Some(Source::Block(spill));
+        // A formula that is not marked as pending may have no value yet.
+        let mut formulas = sheet.columns_of(rect).flat_map(|(_, column)| column.sources.within(rect.top, rect.bottom));
         rect.is_cell()
             || sheet.occupied(rect).all(|(pos, _)| is_own(pos))
+                && formulas.all(|run| run.value == Source::Block(spill))
                 && sheet.merged.iter().all(|merged| merged.intersect(rect).is_none())
                 && self.book.names.tables.iter().all(|table| table.area.intersect(area).is_none())
     }

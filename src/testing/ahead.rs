@@ -96,3 +96,11 @@ fn long_folds_agree_whatever_their_elements() {
     put(&mut book, "G3", (0..78).map(extreme));
     assert!(agree(&book, &on_device, 0.0).cells(Backend::OpenCl) > 200);
 }
+
+#[test]
+fn a_formula_that_has_no_value_yet_blocks_a_spill() {
+    let Some(on_device) = on_device() else { return };
+    let book = book_with(&[("H3", "{=SEQUENCE(9)}"), ("I3:I99", "=A3*2"), ("H6:H99", "=I6*2")]);
+    assert_eq!(calculated(&book, &on_device).0.get(cell("H3")), ErrorKind::Spill.into());
+    assert_eq!(agree(&book, &on_device, 0.0).cells(Backend::OpenCl), 97 + 94);
+}

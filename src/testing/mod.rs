@@ -12,6 +12,8 @@ mod generate;
 mod idioms;
 mod indexes;
 mod layers;
+#[cfg(feature = "opencl")]
+mod layouts;
 mod properties;
 mod ranges;
 pub mod run;

@@ -62,6 +62,11 @@ impl Environment {
         environment.faults = Mutex::new(faults);
         Ok(Arc::new(environment))
     }
+
+    /// Counts the calls that are to fail from now on.
+    pub fn fail_next(&self, faults: Faults) {
+        *self.faults.lock() = faults;
+    }
 }
 
 /// The best device of any kind. With none, a test is skipped aloud, or fails if `XLCALC_REQUIRE_DEVICE` is set.
