@@ -81,8 +81,10 @@ void xl_find_mean(xl_tally *tally) {
     tally->lost = 0;
 }
 
+void xl_deviate(xl_tally *tally, real x) { xl_add(tally, (x - tally->last) * (x - tally->last)); }
+
 void xl_take_again(xl_tally *tally, val v) {
-    if (xl_is_number(v)) xl_add(tally, (xl_real(v) - tally->last) * (xl_real(v) - tally->last));
+    if (xl_is_number(v)) xl_deviate(tally, xl_real(v));
 }
 
 void xl_take_range(xl_tally *tally, int kind, xl_range range, bool again) {
@@ -99,6 +101,10 @@ void xl_take_range(xl_tally *tally, int kind, xl_range range, bool again) {
 val xl_finish(xl_tally tally, int kind, bool snaps) {
     real total = tally.total + tally.lost, count = (real)tally.count;
     if (tally.fault != 0) return tally.fault;
+#ifdef XL_SINGLE
+    // A product or a square may have underflowed, and a device need not have subnormal floats.
+    if ((kind == XL_PRODUCT || xl_is_spread(kind)) && !(fabs(total) >= count * FLT_MIN)) return XL_PENDING;
+#endif
     if (kind == XL_SUM) return xl_number(snaps && fabs(total) < fabs(tally.last) * XL_NOISE ? (real)0 : total);
     if (kind == XL_COUNT || kind == XL_COUNTA) return xl_number(count);
     if (kind == XL_MIN || kind == XL_MAX || kind == XL_PRODUCT) return tally.count > 0 ? xl_number(tally.total) : (val)0;
@@ -114,6 +120,9 @@ val xl_times(val product, val factor) {
     if (!xl_is_number(product) || !xl_is_number(factor)) return 0;
     real x = xl_real(product) * xl_real(factor);
     val result = xl_number(x);
+#ifdef XL_SINGLE
+    if (result == 0 && product != 0 && factor != 0) return XL_PENDING;
+#endif
     // Nothing is flushed or checked before the sum is whole, so the extremes are the CPU's.
     return xl_is_number(result) && (result != 0 || x == 0) ? result : XL_PENDING;
 }

@@ -5,30 +5,78 @@
 // The cells that one work-group holds at a time.
 #define XL_TILE 256
 
+// Takes a tile that has only numbers. Of each tally on the way it notes the total alone, since the rest is plain to see.
+void xl_take_numbers(xl_tally *tally, int kind, bool again, local const val *tile, int len, local xl_tally *so_far) {
+    #pragma unroll 8
+    for (int i = 0; i < len; i++) {
+        if (again) xl_deviate(tally, xl_real(tile[i]));
+        else xl_take_number(tally, kind, xl_real(tile[i]));
+        so_far[i].total = tally->total;
+#ifdef XL_SINGLE
+        so_far[i].lost = tally->lost;
+#endif
+    }
+}
+
+// The whole of the tally that `xl_take_numbers` has noted for the number `v`, which is the tile's `taken`th.
+xl_tally xl_complete(xl_tally before, xl_tally noted, bool again, val v, int taken) {
+    before.total = noted.total;
+#ifdef XL_SINGLE
+    before.lost = noted.lost;
+#endif
+    if (!again) {
+        before.last = xl_real(v);
+        before.count += taken;
+    }
+    return before;
+}
+
 // A fixed range (one lane) or an expanding one: lane `i` takes `head + i * step` cells from `first` on.
 //
 // Excel adds from left to right, so one work item does all the adding. The others fetch for it and finish its results.
 // It is launched as a single work-group.
 kernel void scan(global const val *cells, int first, int limit, int head, int step, int kind, int lanes, global val *out) {
     local val tile[XL_TILE];
-    local xl_tally so_far[XL_TILE];
+    local xl_tally so_far[XL_TILE], before_tile;
+    // The number of the latest tile that had anything but numbers.
+    local int mixed_tile;
     int id = get_local_id(0), items = get_local_size(0), count = head + (lanes - 1) * step;
-    int passes = xl_is_spread(kind) ? 2 : 1;
+    int passes = xl_is_spread(kind) ? 2 : 1, tiles = 0;
     xl_tally tally = xl_start(kind);
+    if (id == 0) mixed_tile = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
     for (int pass = 0; pass < passes; pass++) {
         for (int start = 0; start < count; start += XL_TILE) {
             int len = min(XL_TILE, count - start);
-            for (int i = id; i < len; i += items) tile[i] = xl_cell(cells, first + start + i, limit);
+            tiles++;
+            for (int i = id; i < len; i += items) {
+                tile[i] = xl_cell(cells, first + start + i, limit);
+                if (!xl_is_number(tile[i])) atomic_max(&mixed_tile, tiles);
+            }
             barrier(CLK_LOCAL_MEM_FENCE);
-            for (int i = 0; id == 0 && i < len; i++) {
-                if (pass == 0) xl_take(&tally, kind, tile[i], true);
-                else xl_take_again(&tally, tile[i]);
-                so_far[i] = tally;
+            bool is_mixed = mixed_tile == tiles;
+            if (id == 0 && is_mixed) {
+                for (int i = 0; i < len; i++) {
+                    if (pass == 0) xl_take(&tally, kind, tile[i], true);
+                    else xl_take_again(&tally, tile[i]);
+                    so_far[i] = tally;
+                }
+            } else if (id == 0) {
+                before_tile = tally;
+                // With its kind written out, each loop has no branch.
+                if (pass > 0) xl_take_numbers(&tally, XL_SUM, true, tile, len, so_far);
+                else if (kind == XL_MIN) xl_take_numbers(&tally, XL_MIN, false, tile, len, so_far);
+                else if (kind == XL_MAX) xl_take_numbers(&tally, XL_MAX, false, tile, len, so_far);
+                else if (kind == XL_PRODUCT) xl_take_numbers(&tally, XL_PRODUCT, false, tile, len, so_far);
+                else xl_take_numbers(&tally, XL_SUM, false, tile, len, so_far);
             }
             barrier(CLK_LOCAL_MEM_FENCE);
             for (int i = id; pass == passes - 1 && i < len; i += items) {
                 int past = start + i + 1 - head;
-                if (past >= 0 && past % step == 0) out[past / step] = xl_store(xl_finish(so_far[i], kind, true));
+                if (past < 0 || past % step != 0) continue;
+                xl_tally own = so_far[i];
+                if (!is_mixed) own = xl_complete(before_tile, own, pass > 0, tile[i], i + 1);
+                out[past / step] = xl_store(xl_finish(own, kind, true));
             }
         }
         xl_find_mean(&tally);

@@ -1,6 +1,7 @@
 //! A device that has been chosen, opened and tried.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -93,10 +94,17 @@ impl Device {
         let (environment, lanes) = (&self.environment, 1024 * self.environment.info().compute_units() as usize);
         let (program, out) = (self.embedded("trial.cl")?, self.buffer(lanes, 8)?);
         let args = [Arg::I32(lanes as i32), Arg::I32(TURNS as i32), Arg::Out(&out)];
+        let run = || environment.launch(&program, "pace", &args, lanes, Group::Any).and_then(|()| environment.finish());
         let before = environment.times().kernel;
-        environment.launch(&program, "pace", &args, lanes, Group::Any)?;
-        environment.finish()?;
-        Ok((lanes * TURNS) as f64 * TURN / environment.times().kernel.saturating_sub(before).as_secs_f64())
+        run()?;
+        let mut took = environment.times().kernel.saturating_sub(before);
+        // Apple's drivers give times that are zero, or many times too short. The host's clock is fair to a second run.
+        if took.is_zero() || environment.info().platform == "Apple" {
+            let start = Instant::now();
+            run()?;
+            took = start.elapsed();
+        }
+        Ok((lanes * TURNS) as f64 * TURN / took.as_secs_f64())
     }
 
     fn passes_trial(&self) -> Result<bool, Failure> {
@@ -105,12 +113,13 @@ impl Device {
         let (mut operands, mut wanted): (Vec<Packed>, Vec<Packed>) = Default::default();
         for [a, b, c] in numbers {
             operands.extend([a, b, c].map(Packed::from));
-            wanted.extend([a * b + c / a, exp(b), c].map(Packed::from));
+            let was_subnormal = a * libm::exp2(-1000.0) * libm::exp2(-30.0) * libm::exp2(1000.0);
+            wanted.extend([a * b + c / a, exp(b), c, c.sqrt() + was_subnormal].map(Packed::from));
         }
         let error = Packed::from(ErrorKind::Name);
         operands.extend([error, Packed::BLANK, Packed::TRUE]);
-        wanted.extend([error, 1.0.into(), error]);
-        let (input, out, lanes) = (self.upload(&operands)?, self.buffer(wanted.len(), 8)?, wanted.len() / 3);
+        wanted.extend([error, 1.0.into(), error, Packed::TRUE]);
+        let (input, out, lanes) = (self.upload(&operands)?, self.buffer(wanted.len(), 8)?, wanted.len() / 4);
         self.environment.launch(
             &*self.embedded("trial.cl")?,
             "trial",

@@ -4,7 +4,8 @@ use super::generate::Dice;
 use super::run::{agree, calculated, cell, engine, fill, first_difference, on_device, options, put};
 use crate::device::Precision;
 use crate::engine::{Backend, Options};
-use crate::opencl::runtime::{Environment, Faults, test_device};
+use crate::opencl::runtime::{Arg, Environment, Faults, Group, test_device};
+use crate::opencl::{Device, Dialect};
 use crate::workbook::Book;
 
 fn with_faults(faults: Faults) -> Option<Options> {
@@ -77,6 +78,7 @@ fn fp32_leaves_to_the_cpu_what_it_cannot_do_exactly() {
     let mut book = super::run::empty_book();
     put(&mut book, "A1", (0..40).map(|row| (16_777_217.0 + f64::from(row)).into()));
     put(&mut book, "B1", (0..40).map(|row| (1.000_000_01 + f64::from(row)).into()));
+    put(&mut book, "Z1", (1..42).map(|row| (1e-30 * f64::from(row)).into()));
     let formulas = [
         "=A1+1",
         "=B1*1E+30*1E+30",
@@ -88,6 +90,9 @@ fn fp32_leaves_to_the_cpu_what_it_cannot_do_exactly() {
         "=EXP(-100*B1)",
         "=MATCH(B1,B:B,0)",
         "=DAY(B1+0.99999998)",
+        "=PRODUCT(Z1:Z2)",
+        "=STDEV(Z1:Z2)",
+        "=SUMPRODUCT(Z1:Z2,Z1:Z2)",
     ];
     for (column, formula) in ('C'..).zip(formulas) {
         fill(&mut book, &format!("{column}1:{column}40"), formula);
@@ -119,11 +124,38 @@ fn matrices_have_the_same_bits_on_a_device() {
     fill(&mut book, "A1:T20", "=RAND()-0.5");
     fill(&mut book, "A21:T40", "=ROW()*0");
     for (anchor, formula) in
-        [("V1", "{=MMULT(A1:T20,A1:Q20)}"), ("V21", "{=MINVERSE(A1:T20)}"), ("V41", "{=MINVERSE(A21:T40)}")]
+        [("V1", "{=MMULT(A1:T20,A1:Q20)}"), ("V21", "{=MINVERSE(A1:T20)}"), ("V41:W41", "{=MINVERSE(A21:T40)}")]
     {
         fill(&mut book, anchor, formula);
     }
-    assert_eq!(agree(&book, &options, 0.0).cells(Backend::OpenCl), 20 * 17 + 20 * 20 + 1);
+    assert_eq!(agree(&book, &options, 0.0).cells(Backend::OpenCl), 20 * 17 + 20 * 20 + 2);
+}
+
+#[test]
+fn log_gamma_keeps_its_digits_on_a_device() {
+    let Some(on_device) = on_device() else { return };
+    let mut book = super::run::empty_book();
+    let gaps = [0.0, 1e-15, 1e-9, 1e-4, 0.0299, 0.0301, 0.1, 0.5].into_iter().flat_map(|gap| [gap, -gap]);
+    let near = gaps.flat_map(|gap| [1.0 + gap, 2.0 + gap, 170.0 + gap]);
+    put(&mut book, "A1", near.chain([-1.0, 0.0, 3e-308, 1e-5, 9.0, 1e4, 1e200, 2e305, 1e308]).map(Into::into));
+    fill(&mut book, "B1:B57", "=GAMMALN(A1)");
+    // Small results are compared only in absolute terms, so they are scaled up too.
+    fill(&mut book, "C1:C57", "=B1*1E+20");
+    assert_eq!(agree(&book, &on_device, 1e-12).cells(Backend::OpenCl), 2 * 57);
+}
+
+#[test]
+fn a_scan_has_the_same_bits_whichever_tiles_hold_only_numbers() {
+    let Some(on_device) = on_device() else { return };
+    let mut book = super::run::empty_book();
+    let value = |row: i32| if row == 300 { "text".into() } else { (1.0 + f64::from(row).sin() / 9.0).into() };
+    put(&mut book, "A1", (0..900).map(value));
+    for (column, name) in ('B'..).zip(["SUM", "COUNTA", "AVERAGE", "MIN", "MAX", "PRODUCT"]) {
+        fill(&mut book, &format!("{column}1:{column}900"), &format!("={name}(A$1:A1)"));
+    }
+    fill(&mut book, "H1:H40", "=STDEV($A$1:$A$900)*A1");
+    assert_eq!(agree(&book, &on_device, 0.0).cells(Backend::OpenCl), 6 * 900 + 40);
+    assert_eq!(agree(&book, &on_device.precision(Precision::F32), 1e-4).cells(Backend::OpenCl), 6 * 900 + 40);
 }
 
 /// Small enough for a simulator, and it launches every embedded kernel and a generated one of each kind.
@@ -140,12 +172,41 @@ fn every_kernel_runs() {
         "=(AVERAGE(OFFSET(B3,0,0,E3+1))-A3)",
         "=SUMPRODUCT(EXP(-ABS($A$3:$A$9-A3)))+RAND()",
         "=VLOOKUP(A3,$A$3:$F$90,6,0)+MATCH(A3,$F$3:$F$90)+COUNTIF(E3:E9,\">2\")+NPV(0.1,A3:A6)",
+        // A loop in batches, of which some are odd and the last is short.
+        "=SUMPRODUCT(($B$3:$B$68>A3)*$A$3:$A$68)",
     ];
     for (column, formula) in ('H'..).zip(formulas) {
         fill(&mut book, &format!("{column}3:{column}35"), formula);
     }
     let report = agree(&book, &on_device, 1e-12);
-    assert!(report.warnings().is_empty() && report.cells(Backend::OpenCl) > 250, "{report:?}");
+    assert!(report.warnings().is_empty() && report.cells(Backend::OpenCl) > 280, "{report:?}");
+
+    // A panel, and recurrences that are carried across and down.
+    let mut book = Dice(5).book(40);
+    for (cells, formula) in [("H3:J35", "=$A3*COLUMN()"), ("L3:O35", "=K3/2+H3"), ("Q3:AX5", "=Q2/2+$A3")] {
+        fill(&mut book, cells, formula);
+    }
+    assert_eq!(agree(&book, &on_device, 0.0).cells(Backend::OpenCl), 7 * 33 + 3 * 34);
+
+    let device = Device::new(test_device().unwrap(), Dialect::DOUBLE).unwrap();
+    let out = device.buffer(5, 8).unwrap();
+    let args = [Arg::I32(5), Arg::I32(1), Arg::Out(&out)];
+    device.environment.launch(&device.embedded("trial.cl").unwrap(), "pace", &args, 5, Group::Any).unwrap();
+    assert_eq!(device.download::<f64>(&out, 1).unwrap(), [1.0]);
+}
+
+#[test]
+fn no_kernel_has_more_arguments_than_every_device_takes() {
+    let arguments = |term: &dyn Fn(usize) -> String, terms: usize| {
+        let mut book = Dice(1).book(40);
+        fill(&mut book, "H3:H42", &format!("={}", (0..terms).map(term).collect::<Vec<_>>().join("+")));
+        let plans = engine(&book).explain(&options(Backend::Cpu), None).unwrap();
+        let (_, kernel) = plans[0].kernel()?.split_once("kernel void strip(")?;
+        Some(kernel.split_once(')')?.0.split(',').count())
+    };
+    let (cell, range) = (|term| format!("A{}", term + 3), |term| format!("SUM(A{0}:B{0})", term + 3));
+    assert_eq!([23, 24].map(|terms| arguments(&cell, terms)), [Some(124), None]);
+    assert_eq!([14, 15].map(|terms| arguments(&range, terms)), [Some(121), None]);
 }
 
 #[test]

@@ -140,11 +140,21 @@ impl<T> Drop for Background<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::opencl::runtime::{Faults, test_device};
 
     #[test]
     fn auto_leaves_a_slow_device_alone() {
         let Some(options) = crate::testing::run::on_device() else { return };
         assert!(open_if_faster(&options, 0).is_ok());
+        assert!(open_if_faster(&options, 1 << 20).is_err_and(|why| why.contains("not much faster")));
+    }
+
+    #[test]
+    fn a_stopped_clock_does_not_make_a_device_fast() {
+        let Some(device) = test_device() else { return };
+        let faults = Faults { stop_clock: true, ..Faults::default() };
+        let mut options = Options::new();
+        options.environment = Some(Environment::with_faults(device.info(), faults).unwrap());
         assert!(open_if_faster(&options, 1 << 20).is_err_and(|why| why.contains("not much faster")));
     }
 }

@@ -8,8 +8,9 @@ use crate::plan::{Arg, Op, Plan};
 
 /// A longer fixed range is reduced on the host: adding in order is one thread's work, and the host's is faster.
 const MAX_FIXED: u64 = 1 << 16;
-/// OpenCL 1.2 promises room for 1,024 bytes of arguments, of which a kernel's first ones take 48.
-const INPUT_BYTES: usize = 960;
+/// OpenCL 1.2 promises room for 128 arguments in 1,024 bytes (`CL_DEVICE_MAX_PARAMETER_SIZE`). None of ours has more
+/// than 8 bytes, and nine come before the inputs.
+const INPUT_ARGUMENTS: usize = 128 - 9;
 
 /// What is launched once the inputs are ready.
 pub enum Launch {
@@ -151,8 +152,12 @@ impl Split {
 const OPERATORS: [&str; 6] = ["add", "subtract", "last_add", "last_subtract", "multiply", "divide"];
 
 fn fits(formula: &Formula) -> bool {
-    let bytes = |input: &Input| if matches!(input, Input::Hoisted(_) | Input::Constant(_)) { 8 } else { 40 };
-    formula.inputs.iter().map(bytes).sum::<usize>() <= INPUT_BYTES
+    let arguments = |input: &Input| match input {
+        Input::Hoisted(_) | Input::Constant(_) => 1,
+        _ if input.is_range() => 8,
+        _ => 5,
+    };
+    formula.inputs.iter().map(arguments).sum::<usize>() <= INPUT_ARGUMENTS
 }
 
 /// A `step` goes from one lane to the next, and a `jump` from one strip to the next.

@@ -123,7 +123,11 @@ pub(super) fn describe(device: Device, index: usize) -> Result<(DeviceInfo, Deta
         (device::CL_DEVICE_TYPE_ACCELERATOR, DeviceKind::Accelerator),
     ];
     let bits = device.dev_type().during(QUERY)?;
-    let fp64 = fp64_extension(&text(device.extensions())?);
+    let (extensions, floats) = (text(device.extensions())?, device.single_fp_config().during(QUERY)?);
+    if let Some(lack) = lack(&text(device.profile())?, &extensions, floats) {
+        return Err(CL_INVALID_DEVICE).during(lack);
+    }
+    let fp64 = fp64_extension(&extensions);
     let info = DeviceInfo {
         index,
         name: text(device.name())?,
@@ -139,7 +143,7 @@ pub(super) fn describe(device: Device, index: usize) -> Result<(DeviceInfo, Deta
         // Deprecated since OpenCL 2.0, so a driver may refuse it.
         integrated: device.host_unified_memory().unwrap_or(false),
     };
-    let exact_division = device.single_fp_config().during(QUERY)? & device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
+    let exact_division = floats & device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
     let first_dimension = device.max_work_item_sizes().during(QUERY)?.first().copied().unwrap_or(1);
     let details = Details {
         device,
@@ -150,6 +154,17 @@ pub(super) fn describe(device: Device, index: usize) -> Result<(DeviceInfo, Deta
         costly_binaries: info.platform == "Portable Computing Language",
     };
     Ok((info, details))
+}
+
+/// What the kernels need, and the embedded profile makes optional.
+fn lack(profile: &str, extensions: &str, floats: u64) -> Option<&'static str> {
+    let needed = device::CL_FP_INF_NAN | device::CL_FP_ROUND_TO_NEAREST;
+    let has_int64 = extensions.split_whitespace().any(|word| word == "cles_khr_int64");
+    match profile {
+        "EMBEDDED_PROFILE" if !has_int64 => Some("it has no 64-bit integers"),
+        "EMBEDDED_PROFILE" if floats & needed != needed => Some("it lacks infinities or rounding to nearest"),
+        _ => None,
+    }
 }
 
 fn fp64_extension(extensions: &str) -> Option<Fp64Extension> {
@@ -175,6 +190,15 @@ mod tests {
         assert_eq!(fp64_extension("cl_amd_fp64  cl_khr_fp64"), Some(Fp64Extension::Khr));
         assert_eq!(fp64_extension("cl_khr_fp16 cl_amd_fp64 "), Some(Fp64Extension::Amd));
         assert_eq!(fp64_extension("cl_APPLE_fp64_basic_ops cl_khr_fp64_more"), None);
+    }
+
+    #[test]
+    fn leaves_out_an_embedded_device_that_cannot_run_the_kernels() {
+        let floats = device::CL_FP_INF_NAN | device::CL_FP_ROUND_TO_NEAREST;
+        assert_eq!(lack("FULL_PROFILE", "", floats), None);
+        assert_eq!(lack("EMBEDDED_PROFILE", "cl_khr_icd cles_khr_int64", floats), None);
+        assert!(lack("EMBEDDED_PROFILE", "cl_khr_icd", floats).is_some());
+        assert!(lack("EMBEDDED_PROFILE", "cles_khr_int64", device::CL_FP_ROUND_TO_NEAREST).is_some());
     }
 
     #[test]

@@ -125,6 +125,10 @@ impl Environment {
 
     /// The totals since the environment was made.
     pub fn times(&self) -> Times {
+        #[cfg(test)]
+        if self.faults.lock().stop_clock {
+            return Times::default();
+        }
         self.queues.collect();
         self.queues.add_times();
         *self.queues.times.lock()

@@ -21,6 +21,8 @@ pub struct Faults {
     /// Counts uploads and downloads together.
     pub transfer: Option<usize>,
     pub hide_fp64: bool,
+    /// Every command seems to take no time.
+    pub stop_clock: bool,
     pub max_allocation: Option<usize>,
 }
 
