@@ -507,6 +507,24 @@ fn bench_gives_no_time_for_results_that_differ() {
 }
 
 #[test]
+fn bench_times_a_book_whose_iteration_never_ends() {
+    let scratch = Scratch::new();
+    let link = |kind: &str, target: &str| {
+        let kind = format!("http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}");
+        format!(r#"<Relationships><Relationship Id="a" Type="{kind}" Target="{target}"/></Relationships>"#)
+    };
+    let parts = [
+        ("[Content_Types].xml", "<Types/>"),
+        ("_rels/.rels", &link("officeDocument", "b.xml")),
+        ("_rels/b.xml.rels", &link("worksheet", "s.xml")),
+        ("b.xml", r#"<workbook><sheets><sheet name="S" r:id="a"/></sheets><calcPr iterate="1"/></workbook>"#),
+        ("s.xml", r#"<worksheet><sheetData><row r="1"><c r="A1"><f>A1+1</f></c></row></sheetData></worksheet>"#),
+    ];
+    scratch.write("a.xlsx", &zip(&parts));
+    assert_eq!(scratch.json("bench a.xlsx --runs 1 --backend auto", 0)["agree"], true);
+}
+
+#[test]
 fn bench_leaves_a_book_and_the_disk_as_they_were() {
     let scratch = Scratch::new();
     scratch.book("a.xlsx", &[("A1:A50", "=RAND()+NOW()")]);

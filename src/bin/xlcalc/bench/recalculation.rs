@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use serde_json::Value as Json;
-use xlcalc::{Backend, Difference};
+use xlcalc::{Backend, Difference, Options, Workbook};
 
 use super::Bench;
 use super::results::Entry;
@@ -33,7 +33,12 @@ impl Bench<'_> {
         book.invalidate();
         let disagreement = match verified {
             Some(verified) => disagreement(verified.differences(), Backend::Reference),
-            None => disagreement(book.check(&cpu, tolerance)?.differences(), Backend::Cpu),
+            None => match disagreement(book.check(&cpu, tolerance)?.differences(), Backend::Cpu) {
+                Some(_) if keeps_changing(&mut book, &cpu, tolerance)? => {
+                    disagreement(book.verify(&options, tolerance)?.differences(), Backend::Reference)
+                }
+                disagreement => disagreement,
+            },
         };
         drop(book);
         let device = report.device().map(|device| device.info().name().to_owned());
@@ -67,6 +72,12 @@ impl Bench<'_> {
         samples.add_all(&answer["device_seconds"]);
         Ok(())
     }
+}
+
+/// With iteration, each calculation may move the values on, so that no two can be compared.
+fn keeps_changing(book: &mut Workbook, cpu: &Options, tolerance: f64) -> Outcome<bool> {
+    book.invalidate();
+    Ok(!book.check(cpu, tolerance)?.differences().is_empty())
 }
 
 fn disagreement(differences: &[Difference], standard: Backend) -> Option<String> {
