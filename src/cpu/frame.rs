@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::operands::Operands;
-use super::{Cpu, Lanes, accumulate, arrays, criteria, lookup, pairs, select, spans};
+use super::{CHUNK, Cpu, Lanes, accumulate, arrays, criteria, lookup, pairs, select, spans};
 use crate::address::{Cell, Direction};
 use crate::functions::{Body, Form, NumericBody, Operand};
 use crate::plan::{Arg, Call, NodeId, Op, Plan, Use};
@@ -247,7 +247,10 @@ fn plain_cases(run: Run, call: &Call, registers: Registers, out: &mut [Packed]) 
 }
 
 fn numeric(body: &NumericBody, is_toolpak: bool, inputs: &[&[Packed]], out: &mut [Packed]) -> bool {
-    let mut left = (body.lanes.many)(inputs, out);
+    let mut left = match inputs {
+        [one] | [one, _] | [_, one] if one[0].is_bool() && !is_toolpak => on_truths(body, inputs, out),
+        _ => (body.lanes.many)(inputs, out),
+    };
     if left {
         left = false;
         for (lane, value) in out.iter_mut().enumerate().filter(|(_, value)| **value == Packed::PENDING) {
@@ -257,6 +260,16 @@ fn numeric(body: &NumericBody, is_toolpak: bool, inputs: &[&[Packed]], out: &mut
     }
     if body.logical {
         out.iter_mut().filter(|value| value.is_number()).for_each(|value| *value = (*value != Packed::ZERO).into());
+    }
+    left
+}
+
+/// `(A2>0)*B2` and `--(A2>0)` are common enough to stay in vector code. It takes one or two inputs.
+fn on_truths(body: &NumericBody, inputs: &[&[Packed]], out: &mut [Packed]) -> bool {
+    let (mut numbers, mut left) = ([[Packed::ZERO; CHUNK]; 2], false);
+    for (start, out) in (0..).step_by(CHUNK).zip(out.chunks_mut(CHUNK)) {
+        numbers.iter_mut().zip(inputs).for_each(|(own, input)| select::as_numbers(&input[start..][..out.len()], own));
+        left |= (body.lanes.many)(&[&numbers[0][..], &numbers[1][..]][..inputs.len()], out);
     }
     left
 }

@@ -108,6 +108,15 @@ pub(super) fn many(form: Form, args: &[&[Packed]], out: &mut [Packed]) -> Option
     })
 }
 
+/// Copies `values`, with truths and blanks as the numbers that arithmetic takes them for.
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx2+fma", "x86_64+avx2+fma"))]
+pub(super) fn as_numbers(values: &[Packed], out: &mut [Packed]) {
+    for (number, &value) in out.iter_mut().zip(values) {
+        let other = if (value == Packed::FALSE) | (value == Packed::BLANK) { Packed::ZERO } else { value };
+        *number = if value == Packed::TRUE { 1.0.into() } else { other };
+    }
+}
+
 /// Numeric functions, and aggregates of two numbers, for a single lane, whose registers are `values`.
 #[inline]
 pub(super) fn one(call: &Call, values: &[Packed]) -> Packed {

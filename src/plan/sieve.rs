@@ -223,7 +223,8 @@ impl Lowering<'_> {
 
     fn leaf(&mut self, leaf: Leaf) -> Option<Arg> {
         if let Leaf::Cells(_, range) | Leaf::Rows(range) = leaf {
-            has_constant_size(range, Direction::Across).then_some(())?;
+            // One row that grows across starts as a single cell, which is no array.
+            (range.rows[0] != range.rows[1] || has_constant_size(range, Direction::Across)).then_some(())?;
         }
         let node = self.given(Axes { element: true, ..Axes::default() });
         self.leaves.push((node, leaf));

@@ -22,6 +22,8 @@ const IDIOMS: &[&str] = &[
     "SUMPRODUCT(({k}&{j}={K}&{J})*ROW({k}))",
     "SUMPRODUCT(({k}={K})*({v}>$A$4),{j})",
     "SUMPRODUCT({j},{v})",
+    "SUMPRODUCT(($F$3:$F$152{?}F3)*$A$3:$A$152)",
+    "{f}(IF($F$3:$F$152<=F3,$B$3:$B$152))",
     "SUM(({k}={K})*{v})",
     "{f}(IF({k}={K},{v}))",
     "{f}(IF({k}={K},IF({j}{?}{J},{v})))",
@@ -72,7 +74,8 @@ fn spell(dice: &mut Dice, idiom: &str, (top, bottom): (&str, &str)) -> String {
     let keys = ["E", "E", "G", "G", "C", "D"];
     for (name, columns) in [("k", keys), ("j", ["E", "E", "G", "B", "F", "C"]), ("v", ["A", "A", "B", "C", "D", "F"])] {
         let (column, pin) = (dice.pick(&columns), dice.pick(&["$", ""]));
-        text = text.replace(&format!("{{{name}}}"), &format!("{pin}{column}{top}:{pin}{column}{bottom}"));
+        let last_pin = dice.pick(&[pin, pin, ""]);
+        text = text.replace(&format!("{{{name}}}"), &format!("{pin}{column}{top}:{last_pin}{column}{bottom}"));
         text = text.replace(&format!("{{{}}}", name.to_uppercase()), &format!("{column}3"));
     }
     text

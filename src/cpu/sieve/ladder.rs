@@ -1,6 +1,6 @@
 //! Totals under one inequality, such as a rank within a group, from the elements in sorted order.
 //!
-//! That adds the terms in another order than Excel's, so it is only for those whose order cannot matter.
+//! That must not change the bits of a sum, so its terms must be whole numbers, or in that order already.
 
 use std::ops::ControlFlow::Continue;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -11,6 +11,7 @@ use crate::cpu::memo::Shared;
 use crate::plan::Threshold;
 use crate::rules::aggregate::Aggregate;
 use crate::rules::compare::{Comparison, compare_numbers};
+use crate::rules::digits::snap;
 use crate::value::Packed;
 
 /// Fewer elements are visited faster than a ladder is found.
@@ -30,6 +31,12 @@ struct Ladder {
     rungs: Vec<f64>,
     /// The total and the count, for each number of rungs that are below the input.
     totals: Vec<(f64, f64)>,
+    /// The size of the largest term of a sum.
+    largest: f64,
+}
+
+fn is_whole(number: f64) -> bool {
+    number.fract() == 0.0 && number.abs() <= EXACT
 }
 
 impl Sifter<'_> {
@@ -50,23 +57,23 @@ impl Sifter<'_> {
             turn.forced = None;
             ladder
         });
-        let Ladder { rungs, totals } = ladder.as_ref()?;
+        let Ladder { rungs, totals, largest } = ladder.as_ref()?;
         let takes_equal = matches!(threshold.comparison, Comparison::LessOrEqual | Comparison::Greater);
         let below = rungs.partition_point(|&rung| {
             let order = compare_numbers(rung, input);
             order.is_lt() || takes_equal && order.is_eq()
         });
-        Some(aggregate.finish(totals[below].0, totals[below].1, 0.0).into())
+        let (total, count) = totals[below];
+        // Whether a sum this small snaps to zero depends on its last term.
+        (snap(total, *largest) == total).then(|| aggregate.finish(total, count, 0.0).into())
     }
 
     fn ladder(&mut self, turn: &mut Turn, threshold: Threshold, aggregate: Aggregate) -> Option<Ladder> {
         let (elements, none) = (turn.table.column(threshold.element)?, (aggregate.start(), 0.0));
         let is_sum = matches!(aggregate, Aggregate::Sum | Aggregate::Average);
         let part = |term: Packed, times: usize| match term.as_number() {
-            Some(number) if !is_sum => Some((number, times as f64)),
-            Some(number) => {
-                (number.fract() == 0.0 && number.abs() <= EXACT).then(|| (number * times as f64, times as f64))
-            }
+            Some(number) if !is_sum || times == 1 => Some((number, times as f64)),
+            Some(number) => is_whole(number).then_some((number * times as f64, times as f64)),
             None if term.is_error() && !aggregate.is_count() => None,
             None => {
                 Some((none.0, if aggregate == Aggregate::CountA && term != Packed::BLANK { times as f64 } else { 0.0 }))
@@ -93,8 +100,19 @@ impl Sifter<'_> {
             entries.push((rung, part(below, times)?, part(above, times)?));
             skipped -= times;
         }
-        entries.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let mut totals = vec![if skipped > 0 { part(self.sieve.gates.null, skipped)? } else { none }];
+        let terms = || entries.iter().flat_map(|entry| [entry.1.0, entry.2.0]).chain([totals[0].0]).filter(|_| is_sum);
+        // As in a ledger by date, each total may be of the first so many rows.
+        let is_in_order = || {
+            let counted = entries.iter().filter(|entry| entry.1.0 != 0.0);
+            totals[0].0 == 0.0
+                && entries.iter().all(|entry| entry.2.0 == 0.0)
+                && counted.clone().all(|entry| entry.1.1 == 1.0)
+                && counted.is_sorted_by_key(|entry| entry.0)
+        };
+        let largest = terms().map(f64::abs).fold(0.0, f64::max);
+        (terms().all(is_whole) || is_in_order()).then_some(())?;
+        entries.sort_by(|a, b| a.0.total_cmp(&b.0));
         entries.iter().for_each(|entry| totals.push(join(totals[totals.len() - 1], entry.1)));
         let mut rest = none;
         for (total, entry) in totals.iter_mut().zip(&entries).rev() {
@@ -102,6 +120,6 @@ impl Sifter<'_> {
             *total = join(*total, rest);
         }
         let rungs = entries.into_iter().map(|entry| entry.0).take_while(|rung| rung.is_finite()).collect();
-        Some(Ladder { rungs, totals })
+        Some(Ladder { rungs, totals, largest })
     }
 }

@@ -39,6 +39,7 @@ pub(super) struct Sifter<'a> {
     run: Run<'a>,
     registers: Registers<'a>,
     sieve: &'a Sieve,
+    is_fold: bool,
     entry: Arc<Entry>,
     frame: Frame,
     /// The nodes that differ from cell to cell.
@@ -127,13 +128,14 @@ impl<'a> Sifter<'a> {
         if moves_across && direction == Direction::Across || !run.hoisted.varies(node) {
             return None;
         }
+        let is_fold = matches!(run.plan.op(node), Op::Fold(_));
         let tables = &run.cpu.memo.tables;
         let entry = tables.entry((run.plan.formula, node, moves_across.then_some(run.lanes.first.pos.col)));
         if entry.table.get().is_none() {
             let outline = Outline::new(run, sieve, computed)?;
             let last = run.lanes.cell(run.lanes.len - 1).pos.row;
             let rows = sieve.window.map(|[top, bottom]| top.row(last).index().abs_diff(bottom.row(last).index()) + 1);
-            let cost = run.lanes.len * rows.map_or(outline.len(), |rows| (rows * outline.width()).min(outline.len()));
+            let cost = run.lanes.len * outline.visits(rows, is_fold);
             let settings: Vec<Packed> = sieve.settings.iter().map(|setting| registers.of(setting.1)[0]).collect();
             if entry.debt.fetch_add(cost, Relaxed) + cost < price * outline.len()
                 || !settings.iter().all(|setting| setting.is_settled())
@@ -152,7 +154,7 @@ impl<'a> Sifter<'a> {
             }
         }
         sieve.settings.iter().for_each(|&(own, node)| frame.register_mut(own, CHUNK).fill(registers.of(node)[0]));
-        Some(Self { run, registers, sieve, entry, frame, steps, places: Vec::new(), terms: Vec::new() })
+        Some(Self { run, registers, sieve, is_fold, entry, frame, steps, places: Vec::new(), terms: Vec::new() })
     }
 
     fn turn<'t>(&self, entry: &'t Entry, lane: usize) -> Option<Turn<'t>> {

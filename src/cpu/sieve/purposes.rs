@@ -34,8 +34,10 @@ impl Sifter<'_> {
     pub fn total(&mut self, lane: usize) -> Option<Packed> {
         let (entry, Purpose::Total(kind)) = (self.entry.clone(), self.sieve.purpose) else { return None };
         let (mut turn, aggregate) = (self.turn(&entry, lane)?, kind.unwrap_or(Aggregate::Sum));
-        if let Some(total) = self.climb(&mut turn, aggregate) {
-            return Some(total);
+        let climbed = self.climb(&mut turn, aggregate);
+        // With nothing to pass over or carry on from, a fold's vector code is faster.
+        if climbed.is_some() || self.is_fold && self.sieve.gates.pairs.is_empty() {
+            return climbed;
         }
         let (start, end, null) = (turn.span.start, turn.span.end, self.sieve.gates.null);
         let is_long = |turn: &Turn, from| turn.picked(from..end.min(turn.table.len).max(from)).len() >= WORTH_CARRYING;

@@ -144,8 +144,10 @@ impl Outline {
         Some(Self { sources, height, width, rows, has_tail })
     }
 
-    pub fn width(&self) -> usize {
-        self.width
+    /// The elements that a cell goes through without a table, if its window has so many `rows`. Only a fold leaves
+    /// out the blank ones.
+    pub fn visits(&self, rows: Option<usize>, is_fold: bool) -> usize {
+        rows.unwrap_or(self.height).min(if is_fold { self.rows } else { self.height }) * self.width
     }
 
     pub fn len(&self) -> usize {
