@@ -230,10 +230,12 @@ pub(super) struct Entry {
     pub table: OnceLock<Option<Table>>,
 }
 
+type Key = (FormulaId, NodeId, Option<Col>);
+
 /// The tables of one calculation: by formula and node, and by column if the leaves move with that.
 #[derive(Default)]
 pub struct Tables {
-    entries: Mutex<HashMap<(FormulaId, NodeId, Option<Col>), Arc<Entry>>>,
+    entries: Mutex<HashMap<Key, Arc<Entry>>>,
     values: AtomicUsize,
 }
 
