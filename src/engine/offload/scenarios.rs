@@ -15,6 +15,35 @@ use crate::value::Packed;
 /// Seconds of build for each distinct formula.
 const BUILD_PER_FORMULA: f64 = 0.01;
 
+/// Of the CPU's time, about what a GPU saves.
+const SAVED: f64 = 0.9;
+
+/// How the CPU has got on with a run.
+#[derive(Default)]
+struct Pace {
+    done: u64,
+    spent: Duration,
+    /// The seconds for each scenario in the fastest batch. The first runs cold, and counts only if it is long.
+    best: Option<f64>,
+}
+
+impl Pace {
+    fn note(&mut self, scenarios: usize, time: Duration) {
+        if scenarios > 0 && (self.done > 0 || time > Duration::from_millis(100)) {
+            let each = time.as_secs_f64() / scenarios as f64;
+            self.best = Some(self.best.map_or(each, |best| best.min(each)));
+        }
+        self.done += scenarios as u64;
+        self.spent += time;
+    }
+
+    /// The seconds still to go. With no total, a run is taken to be two thirds over.
+    fn left(&self, total: Option<u64>) -> f64 {
+        let of_total = |total: u64| self.best.unwrap_or(0.0) * total.saturating_sub(self.done) as f64;
+        total.map_or(self.spent.as_secs_f64() / 2.0, of_total)
+    }
+}
+
 enum State {
     /// The CPU is being timed, to see whether a GPU would repay its start. The device is there if it was required.
     Watching(Option<Arc<Device>>),
@@ -30,8 +59,8 @@ pub struct SweepOffload {
     inputs: usize,
     outputs: Vec<Cell>,
     expected: Option<u64>,
-    /// The scenarios that the CPU has done since `expect`, and its time for them.
-    on_cpu: (u64, Duration),
+    /// Since `expect`.
+    on_cpu: Pace,
     program: Option<Arc<SweepProgram>>,
     times: Times,
     /// Why the CPU is used, if it is.
@@ -82,7 +111,7 @@ impl SweepOffload {
     }
 
     pub fn note_cpu_time(&mut self, scenarios: usize, time: Duration) {
-        self.on_cpu = (self.on_cpu.0 + scenarios as u64, self.on_cpu.1 + time);
+        self.on_cpu.note(scenarios, time);
     }
 
     /// A good number of scenarios for one run, given that for the CPU.
@@ -90,17 +119,14 @@ impl SweepOffload {
         match &self.state {
             State::Running(sweep) => sweep.batch_len(),
             // The sooner the CPU has been timed, the sooner a GPU can start.
-            State::Watching(_) if self.on_cpu.0 == 0 => on_cpu / 4,
+            State::Watching(_) if self.on_cpu.done == 0 => on_cpu / 4,
             _ => on_cpu,
         }
     }
 
     /// Starts the device once the CPU is seen to have long enough still to go.
     fn consider(&mut self, steps: Steps, device: Option<Arc<Device>>) -> State {
-        let (done, spent) = (self.on_cpu.0, self.on_cpu.1.as_secs_f64());
-        // With no total, a run is taken to be two thirds over.
-        let left =
-            self.expected.map_or(spent / 2.0, |total| spent * total.saturating_sub(done) as f64 / done.max(1) as f64);
+        let left = SAVED * self.on_cpu.left(self.expected);
         let Some(dialect) = link::dialect(&self.options, Dialect::DOUBLE).filter(|_| left > link::start_up()) else {
             return State::Watching(device);
         };
@@ -170,5 +196,20 @@ impl SweepOffload {
             State::Closed => self.why_not.as_deref(),
         };
         report.notes.extend(why.map(|why| format!("cpu: {why}")));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cold_batch_foretells_nothing() {
+        let mut pace = Pace::default();
+        let left = [40, 10, 20].map(|milliseconds| {
+            pace.note(1000, Duration::from_millis(milliseconds));
+            (pace.left(Some(10_000)) * 1e3).round()
+        });
+        assert_eq!(left, [0.0, 80.0, 70.0]);
     }
 }
