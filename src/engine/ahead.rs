@@ -11,7 +11,7 @@ use foldhash::HashMap;
 
 use super::run::Round;
 use crate::address::{Area, Direction};
-use crate::cpu::{Cpu, Memo, Watch};
+use crate::cpu::{Memo, Watch};
 use crate::error::Result;
 use crate::graph::{GroupId, Step};
 use crate::plan::{Plan, lane_direction};
@@ -76,12 +76,9 @@ impl<'a> Round<'a> {
         let Some((plan, area, direction)) = step.groups().first().and_then(|id| self.ahead.chosen.remove(id)) else {
             return Ok(false);
         };
+        let is_recurrence = matches!(step, Step::Recurrence(_));
         loop {
-            let mut offload = std::mem::take(&mut self.engine.offload);
-            let cpu = Cpu { world: self.engine.world(), memo: &self.memo, watch: &self.meter };
-            let launched = offload.launch_ahead(&cpu, &plan, area, direction, matches!(step, Step::Recurrence(_)));
-            self.engine.offload = offload;
-            match launched {
+            match self.with_offload(|offload, cpu| offload.launch_ahead(cpu, &plan, area, direction, is_recurrence)) {
                 Launched::Yes => break,
                 Launched::NotYet if !self.ahead.flying.is_empty() => self.land()?,
                 _ => {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::ahead::Ahead;
 use super::jobs::Job;
-use super::{Backend, Engine, Meter, Options, Report};
+use super::{Backend, Engine, Meter, Offload, Options, Report};
 use crate::address::{Area, Direction, Rect};
 use crate::bind::Term;
 use crate::cpu::{Cpu, Memo, Watch};
@@ -137,19 +137,15 @@ impl<'a> Round<'a> {
     fn run(mut self) -> Result<Vec<Area>> {
         let graph = self.graph;
         if self.options.backend != Backend::Reference {
-            let engine = &mut *self.engine;
-            let stale = graph.groups().iter().zip(&self.parts).filter(|(_, parts)| !parts.is_empty());
-            let formulas =
-                stale.filter_map(|(group, _)| if let Source::Formula(id) = group.source { Some(id) } else { None });
-            engine.plans.make_all(&engine.book, &engine.bindings, formulas);
-            let (mut offload, engine) = (std::mem::take(&mut self.engine.offload), &*self.engine);
-            let (book, bindings, plans) = (&engine.book, &engine.bindings, &engine.plans);
-            let groups = graph.groups().iter().zip(&self.parts).filter(|(_, parts)| !parts.is_empty());
-            let work = groups.filter_map(|(group, parts)| {
+            let stale = graph.groups().iter().zip(&self.parts).filter_map(|(group, parts)| {
                 let Source::Formula(formula) = group.source else { return None };
-                let cells = parts.iter().copied().reduce(Rect::union)?;
-                Some((&**plans.get(book, bindings, formula).ok()?, cells.on(group.area.sheet)))
+                Some((formula, parts.iter().copied().reduce(Rect::union)?.on(group.area.sheet)))
             });
+            let engine = &mut *self.engine;
+            engine.plans.make_all(&engine.book, &engine.bindings, stale.clone().map(|(formula, _)| formula));
+            let (mut offload, engine) = (std::mem::take(&mut engine.offload), &*engine);
+            let plan_of = |formula| engine.plans.get(&engine.book, &engine.bindings, formula).ok();
+            let work = stale.filter_map(|(formula, area)| Some((&**plan_of(formula)?, area)));
             let begun = offload.begin(self.options, engine.world(), work, self.report);
             self.engine.offload = offload;
             begun?;
@@ -297,18 +293,26 @@ impl<'a> Round<'a> {
         if !self.engine.offload.wants(plan, area.rect, whole) {
             return None;
         }
-        let mut offload = std::mem::take(&mut self.engine.offload);
-        let cpu = Cpu { world: self.engine.world(), memo: &self.memo, watch: &self.meter };
-        let (on_device, mut on_cpu) = offload.run(&cpu, plan, area);
-        if on_device + on_cpu == 0 {
-            on_cpu = cpu.run(plan, area);
-        } else if on_device + on_cpu < area.rect.cell_count() {
-            on_cpu += cpu.repair(plan, area);
-        }
-        self.engine.offload = offload;
+        let (on_device, on_cpu) = self.with_offload(|offload, cpu| {
+            let (on_device, mut on_cpu) = offload.run(cpu, plan, area);
+            if on_device + on_cpu == 0 {
+                on_cpu = cpu.run(plan, area);
+            } else if on_device + on_cpu < area.rect.cell_count() {
+                on_cpu += cpu.repair(plan, area);
+            }
+            (on_device, on_cpu)
+        });
         self.report.cells.opencl += on_device;
         self.report.cells.cpu += on_cpu;
         Some(on_device + on_cpu)
+    }
+
+    /// The device's side is taken out of the engine meanwhile, because the CPU's side borrows all of that.
+    pub fn with_offload<T>(&mut self, work: impl FnOnce(&mut Offload, &Cpu) -> T) -> T {
+        let mut offload = std::mem::take(&mut self.engine.offload);
+        let result = work(&mut offload, &Cpu { world: self.engine.world(), memo: &self.memo, watch: &self.meter });
+        self.engine.offload = offload;
+        result
     }
 
     pub fn solver(&mut self) -> Solver<'_> {

@@ -169,14 +169,16 @@ impl Executor {
     /// cells. If not, each holds its old value or its new one.
     pub fn land_ahead(&mut self, book: &Book) -> (Vec<bool>, Result<(), Failure>) {
         let (landed, outcome) = land(book, std::mem::take(&mut self.ahead), Sheet::replace);
-        let is_whole = |area: Area| {
+        let mut whole = Vec::new();
+        for area in std::mem::take(&mut self.resident.in_flight) {
             let own = landed.iter().filter(|(cells, _)| cells.area.intersect(area).is_some());
             let is_whole = own.map(|(_, count)| count).sum::<u64>() == area.rect.cell_count();
-            (area, is_whole)
-        };
-        let jobs: Vec<_> = self.resident.in_flight.drain(..).map(is_whole).collect();
-        jobs.iter().filter(|job| !job.1).for_each(|job| self.resident.forget(job.0));
-        (jobs.into_iter().map(|job| job.1).collect(), outcome)
+            if !is_whole {
+                self.resident.forget(area);
+            }
+            whole.push(is_whole);
+        }
+        (whole, outcome)
     }
 
     fn split(&self, cpu: &Cpu, job: &Job) -> Result<Split, Failure> {
