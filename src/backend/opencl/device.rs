@@ -24,6 +24,9 @@ pub enum Failure {
     /// It can be launched once the asynchronous launches before it have been read back.
     #[error("it reads results that are still on the device")]
     ResultsInFlight,
+    /// The driver reported no error, but the kernel cannot have run as it was written.
+    #[error("it gave an impossible result")]
+    Impossible,
     /// Nothing is wrong: the work is not for a device.
     #[error("{0}")]
     Declined(String),

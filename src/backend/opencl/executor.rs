@@ -84,7 +84,7 @@ impl GroupExecutor {
     }
 
     /// Launches a job whose cells are not pending, and does not wait for it. Later launches read its results on the
-    /// device, and placeholder else may read its cells until [`read_back_async`](Self::read_back_async).
+    /// device, and nothing else may read its cells until [`read_back_async`](Self::read_back_async).
     pub fn launch_async(&mut self, cpu: &Cpu, job: &GroupJob) -> Result<(), Failure> {
         let cells_in_flight: u64 = self.resident.in_flight.iter().map(|area| area.rect.cell_count()).sum();
         if self.async_readbacks.len() >= MAX_ASYNC_LAUNCHES || cells_in_flight > GroupJob::MAX_ASYNC_CELLS {

@@ -52,11 +52,13 @@ impl Device {
             )?;
             std::mem::swap(&mut cells, &mut next);
         }
-        let swaps = self
-            .download::<i32>(&pivots, size)?
-            .into_iter()
-            .map(|pivot| usize::try_from(pivot).ok().filter(|row| *row < size));
-        let Some(swaps) = swaps.collect::<Option<Vec<usize>>>() else { return Ok(None) };
+        let pivots = self.download::<i32>(&pivots, size)?;
+        if pivots.iter().any(|pivot| !(-1..size as i32).contains(pivot)) {
+            return Err(Failure::Impossible);
+        }
+        // A pivot of -1 says that the matrix is singular.
+        let swaps: Option<Vec<usize>> = pivots.into_iter().map(|pivot| usize::try_from(pivot).ok()).collect();
+        let Some(swaps) = swaps else { return Ok(None) };
         Ok(Some(crate::ir::numeric::matrix::unswapped(self.download(&cells, matrix.len())?, &swaps)))
     }
 }

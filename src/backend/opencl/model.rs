@@ -104,6 +104,9 @@ impl DeviceModel {
         let mut left: Vec<(usize, u8)> =
             bytemuck::cast_slice::<u8, u32>(&listed).iter().map(|&entry| (entry as usize >> 8, entry as u8)).collect();
         left.sort_unstable();
+        if left.last().is_some_and(|&(lane, _)| lane >= job.len) {
+            return Err(Failure::Impossible);
+        }
         self.buffers = Some(buffers);
         // The estimate of a lane's cost does not know how many turns its loops take.
         let (each, took) = (job.len.min(self.launch_len), environment.times().kernel.saturating_sub(before));

@@ -15,6 +15,7 @@ use super::error::{ClResult, During};
 use crate::device::{DeviceInfo, DeviceKind};
 
 const QUERY: &str = "clGetDeviceInfo";
+pub(super) const POCL: &str = "Portable Computing Language";
 
 /// The devices of this machine.
 #[derive(Debug, Default)]
@@ -56,7 +57,8 @@ pub(super) struct DeviceDetails {
     pub fp64: Option<Fp64Extension>,
     /// Whether `fma` of floats is an instruction. Elsewhere it is a slow routine, or not fused at all.
     pub has_fma: bool,
-    /// Whether a long launch may get the device reset. Only NVIDIA's driver tells, so any other GPU is taken to have one.
+    /// Whether a long launch may get the device reset. Only NVIDIA's driver tells, so any other GPU is taken to have
+    /// a watchdog.
     pub has_watchdog: bool,
     pub build_options: String,
     /// The most items in a one-dimensional work-group.
@@ -166,8 +168,10 @@ pub(super) fn describe(device: Device, index: usize) -> ClResult<(DeviceInfo, De
         build_options: build_options(&device.opencl_c_version().unwrap_or_default(), exact_division),
         max_group: device.max_work_group_size().during(QUERY)?.min(first_dimension),
         local_memory: device.local_mem_size().during(QUERY)?,
-        costly_binaries: info.platform == "Portable Computing Language",
+        costly_binaries: info.platform == POCL,
     };
+    #[cfg(test)]
+    let details = super::test_devices::quick_to_build(&info, details);
     Ok((info, details))
 }
 

@@ -91,9 +91,10 @@ impl ContextHandle {
 
 impl Event {
     /// `Some` once the command has ended: 0, or the code that it failed with.
-    pub(super) fn outcome(&self) -> Option<i32> {
-        let status = event::get_event_info(self.0, event::CL_EVENT_COMMAND_EXECUTION_STATUS).ok()?;
-        Some(i32::from(status)).filter(|&status| status <= event::CL_COMPLETE)
+    pub(super) fn outcome(&self) -> ClResult<Option<i32>> {
+        let status =
+            event::get_event_info(self.0, event::CL_EVENT_COMMAND_EXECUTION_STATUS).during("clGetEventInfo")?;
+        Ok(Some(i32::from(status)).filter(|&status| status <= event::CL_COMPLETE))
     }
 
     pub(super) fn wait(&self) -> ClResult<()> {

@@ -111,7 +111,7 @@ impl Environment {
         }
         let mut accesses = Vec::new();
         for (index, &arg) in (0..).zip(args) {
-            // SAFETY: `Arg` requires the parameter's type, and buffers are borrowed.
+            // SAFETY: `KernelArg` requires the parameter's type, and buffers are borrowed.
             unsafe {
                 match arg {
                     KernelArg::In(buffer) | KernelArg::Out(buffer) => {

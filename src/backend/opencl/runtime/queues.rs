@@ -142,9 +142,15 @@ impl Queues {
     pub(super) fn collect(&self) {
         self.pending.lock().retain(|command| {
             match command.event.outcome() {
-                None => return true,
-                Some(0) => self.untimed.lock().push((command.kind, Arc::clone(&command.event))),
-                Some(code) => self.record(Err(code).during(command.kind.call())),
+                Ok(None) => return true,
+                Ok(Some(0)) => self.untimed.lock().push((command.kind, Arc::clone(&command.event))),
+                Ok(Some(code)) => self.record(Err(code).during(command.kind.call())),
+                // This may be the only sign that a kernel has crashed. NVIDIA's driver then calls the later downloads
+                // complete, with whatever bytes its own staging memory held.
+                Err(error) => {
+                    self.record(Err(error));
+                    return true;
+                }
             }
             false
         });

@@ -158,7 +158,8 @@ impl StagingInUse {
 
 impl Drop for StagingInUse {
     fn drop(&mut self) {
-        let ended = |event: &Event| event.outcome().is_some() || event.wait().is_ok() || event.outcome().is_some();
+        let has_outcome = |event: &Event| matches!(event.outcome(), Ok(Some(_)));
+        let ended = |event: &Event| has_outcome(event) || event.wait().is_ok() || has_outcome(event);
         if !self.event.as_deref().is_none_or(ended) {
             // The driver may still be using the memory, so it is leaked.
             mem::forget(self.take());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::discovery::discover;
+use super::discovery::{DeviceDetails, POCL, discover};
 use super::environment::Environment;
 use super::error::ClResult;
 use super::faults::Faults;
@@ -34,6 +34,14 @@ impl Environment {
     pub fn fail_next(&self, faults: Faults) {
         *self.faults.lock() = faults;
     }
+}
+
+/// The tests spend most of their time in PoCL's compiler, so its optimiser runs only in an exhaustive run.
+pub(super) fn quick_to_build(info: &DeviceInfo, mut details: DeviceDetails) -> DeviceDetails {
+    if info.platform == POCL && std::env::var_os("XLCALC_EXHAUSTIVE").is_none() {
+        details.build_options += " -cl-opt-disable";
+    }
+    details
 }
 
 /// The best device of any kind. With none, a test says that it is skipped, or fails if

@@ -142,6 +142,19 @@ fn a_command_that_fails_later_spoils_every_result_after_it() {
 }
 
 #[test]
+fn a_command_whose_status_cannot_be_had_spoils_every_result_after_it() {
+    let Some(shared) = test_device() else { return };
+    let env = Environment::with_faults(shared.info(), Faults::default()).unwrap();
+    let download = start(&env, 0, 5).unwrap();
+    // SAFETY: OpenCL refuses a null event with an error, in a query and in a release.
+    let unknown = unsafe { Event::own(std::ptr::null_mut()) };
+    env.queues.submit(CommandKind::Compute, Vec::new(), 0, None, |_| Ok(unknown)).unwrap();
+    for error in [message(download.wait()), message(env.finish()), message(start(&env, 0, 5))] {
+        assert_eq!(error, "clGetEventInfo: CL_INVALID_EVENT");
+    }
+}
+
+#[test]
 fn injected_faults_strike_once() {
     let Some(shared) = test_device() else { return };
     let none = Faults::default();
