@@ -37,8 +37,8 @@ int xl_look_in_index(val key, xl_range index) {
     return low < index.rows && xl_at(index, low, 0) == xl_key(key) ? (int)xl_at(index, low, 1) : XL_NOT_FOUND;
 }
 
-// Excel's approximate match of a number, step for step as `Vector::ascending` has it. The number lies from `least` to
-// `most`, which are the same in fp64.
+// Excel's approximate match of a number, step for step as `LookupVector::ascending` has it. The number lies from
+// `least` to `most`, which are the same in fp64.
 int xl_bisect(val least, val most, xl_range keys, bool down) {
     if (!xl_is_number(least) || !xl_is_number(most)) return XL_UNCLEAR;
     int low = 0, end = down ? keys.rows : keys.cols, used = down ? xl_used_rows(keys) : keys.cols, best = XL_NOT_FOUND;

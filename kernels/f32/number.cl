@@ -134,7 +134,7 @@ ulong xl_bits_of_decimal(xl_ball x, ulong nearest) {
     while (scale < 1e10f && x.high * scale < 1e11f) scale *= 10;
     float2 scaled = xl_pair_mad(xl_centre(x), (float2)(scale, 0.0f), (float2)(0.0f));
     float high = rint(scaled.x), rest = scaled.x - high + scaled.y, reach = x.radius * scale;
-    if (!(reach < 0x1p-3f && fabs(rest - rint(rest)) <= reach)) return nearest;
+    if (!(high < 0x1p53f && reach < 0x1p-3f && fabs(rest - rint(rest)) <= reach)) return nearest;
     return xl_f64_div(xl_f64_of_whole((long)high + (long)rint(rest)), xl_bits_of_real(scale));
 }
 

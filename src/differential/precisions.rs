@@ -206,6 +206,18 @@ fn copies_whole_numbers_decimals_and_searches_are_exact_with_fewer_digits() {
 }
 
 #[test]
+fn a_huge_cell_that_beats_an_inexact_number_keeps_its_size() {
+    let Some(on_device) = on_device() else { return };
+    let mut book = empty_book();
+    put(&mut book, "A1", (0..64).map(|row| (1.1 + f64::from(row)).into()));
+    put(&mut book, "B1", (0..64).map(|row| libm::exp2(50.0 + f64::from(row)).into()));
+    fill(&mut book, "D1:D64", "=MAX(A1/3,B1:C1)");
+    for (precision, tolerance) in sample(NARROW, 2) {
+        assert!(share_on_device(&agree(&book, &on_device.clone().precision(precision), tolerance)) > 0.5);
+    }
+}
+
+#[test]
 fn groups_leave_to_the_cpu_what_needs_more_digits() {
     let Some(on_device) = on_device() else { return };
     let formulas = [

@@ -1,5 +1,7 @@
 //! Launches the embedded kernel that suits an aggregate's range.
 
+use rayon::prelude::*;
+
 use super::arguments::{KernelInput, LaunchTile};
 use super::device::{Device, Failure};
 use super::pace::Work;
@@ -85,15 +87,15 @@ pub(super) fn reduce(
     let first = areas.iter().flatten().next().copied().ok_or_else(declined)?;
     let across = tile.direction.other();
     let is_alike = |area: &&Area| area.sheet == first.sheet && area.rect.span(across) == first.rect.span(across);
-    let all = areas.iter().flatten().filter(is_alike).map(|area| area.rect).fold(first.rect, Rect::union);
+    let all = areas.par_iter().flatten().filter(is_alike).map(|area| area.rect).reduce(|| first.rect, Rect::union);
     if all.cell_count() >= 1 << 29 {
         return Err(Failure::TooLarge);
     }
     let cells = resident.rows(device, book, all.on(first.sheet), true)?;
-    let bounds = |area: &Option<Area>| {
+    let bounds = |area: &Option<Area>| -> (i32, i32) {
         area.as_ref().filter(is_alike).and_then(|area| contiguous(&cells, *area)).unwrap_or([-1; 2]).into()
     };
-    let (starts, ends): (Vec<i32>, Vec<i32>) = areas.iter().map(bounds).unzip();
+    let (starts, ends): (Vec<i32>, Vec<i32>) = areas.par_iter().map(bounds).unzip();
     let longest = starts.iter().zip(&ends).map(|(start, end)| end - start).max().unwrap_or(0);
     let (starts, ends) = (device.upload(&starts)?, device.upload(&ends)?);
     each_lane(device, &cells, aggregate, lanes.len, longest, "spans", &[KernelArg::In(&starts), KernelArg::In(&ends)])

@@ -2,8 +2,6 @@
 
 use std::cell::Cell;
 
-use multiversion::multiversion;
-
 use super::assemble::{Bytecode, CONSTANT, Instruction, MachineOperand, Opcode, ValueLocation};
 use super::compare::{self, Reals};
 use super::sizes::{FEW_LANES, LANES, VECTORS, WIDTH};
@@ -236,7 +234,11 @@ pub fn run<const L: usize, const W: usize>(frame: &mut MachineFrame, code: &Byte
 
 /// As [`run`], but repeated until `goes_on` returns false. For one lane, a call for each run would cost more than the
 /// instructions do.
-#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx512bw+avx2+fma", "x86_64+avx2+fma"))]
+// In a debug build the versions would be no faster, and take long to compile.
+#[cfg_attr(
+    not(debug_assertions),
+    multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx512bw+avx2+fma", "x86_64+avx2+fma"))
+)]
 pub fn run_while<const L: usize, const W: usize, F: FnMut(&mut MachineFrame, &MachineTile) -> bool>(
     frame: &mut MachineFrame,
     code: &Bytecode,

@@ -23,7 +23,7 @@ pub enum FormulaInput {
     /// The value of a node that is the same in every lane.
     Hoisted(NodeId),
     Constant(Packed),
-    /// See [`Op::Parameter`].
+    /// See [`PlanOp::Parameter`].
     Parameter(usize, RelRect),
     Cell(RangeRef),
     Range(RangeRef),

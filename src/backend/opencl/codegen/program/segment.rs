@@ -45,11 +45,14 @@ fn functions(expression: &Expression, always_mixed: Mixed, dialect: Dialect) -> 
     };
     let (parameters, args) = (list("xl_term ", "xl_term *"), list("", ""));
     let mut printer = CPrinter::new(dialect, &format!("{NAME}_routine"), None);
-    let variants = [("numbers", always_mixed), ("mixed", Mixed::ALL)].map(|(variant, mixed)| {
+    // On balls, the two variants in one function come to tens of thousands of machine instructions, and NVIDIA's driver
+    // 580 has built such a function into code that crashes. So the rarer one stays a call.
+    let rare = if dialect.is_narrow() { "XL_NOINLINE " } else { "" };
+    let variants = [("", "numbers", always_mixed), (rare, "mixed", Mixed::ALL)].map(|(attribute, variant, mixed)| {
         let program = optimise(&lower_expression(expression, mixed));
         let (body, values, _) = printer.body(&lowered(&program, dialect), false);
         let stores: String = values.iter().zip(0..).map(|(value, index)| format!("    *r{index} = {value};\n")).collect();
-        format!("int {NAME}_{variant}({parameters}) {{\n    int overflowed = 0;\n{body}{stores}    return overflowed;\n}}\n\n")
+        format!("{attribute}int {NAME}_{variant}({parameters}) {{\n    int overflowed = 0;\n{body}{stores}    return overflowed;\n}}\n\n")
     });
     let tests = inputs
         .clone()
