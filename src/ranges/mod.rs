@@ -128,7 +128,7 @@ impl Indexes {
     /// Raises the accumulated scan costs, so that the next use of each plan seen so far builds its index.
     #[cfg(test)]
     pub fn inflate_scan_costs(&self) {
-        self.caches.iter().filter_map(OnceLock::get).for_each(|cache| cache.lock().inflate_scan_costs());
+        self.caches.iter().filter_map(OnceLock::get).for_each(|cache| cache.lock().scan_costs.inflate());
     }
 
     /// Whether any index covers some of `area`.

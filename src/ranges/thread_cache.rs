@@ -11,7 +11,7 @@ use super::arrays::ArrayIndexes;
 use super::keys::key_of;
 use super::named_areas::NamedAreas;
 use super::plan::{IndexPlan, PlaceSpan};
-use super::scan_cost::ScanCost;
+use super::scan_cost::ScanCosts;
 use super::store::{BuiltIndex, IndexStore, IndexedSegment};
 use super::tally::Tallies;
 use super::{OrError, SHORT};
@@ -20,7 +20,6 @@ use crate::workbook::Book;
 use crate::workbook::address::Area;
 use crate::workbook::value::{Packed, TextId, ValueRef};
 
-const SCAN_COST_SLOTS: usize = 1 << 10;
 const CLASSES: usize = 1 << 12;
 
 /// Aligned so that no two caches share a cache line.
@@ -32,8 +31,7 @@ pub struct ThreadCache {
     /// See [`IndexStore::evictions`].
     evictions: u64,
     hasher: RandomState,
-    /// A direct-mapped table: the hash of a plan, and what scanning without its index has cost.
-    scan_costs: Vec<(u64, ScanCost)>,
+    pub scan_costs: ScanCosts,
     /// Part of the hash of a text, and its class. Asking the workbook takes a lock.
     classes: Vec<(u32, u32)>,
     pub tallies: Tallies,
@@ -47,15 +45,6 @@ impl ThreadCache {
             self.known.remove(plan);
         }
         self.tallies.forget(area);
-    }
-
-    /// Raises the accumulated scan costs, so that the next use of each plan seen so far builds its index.
-    #[cfg(test)]
-    pub fn inflate_scan_costs(&mut self) {
-        self.scan_costs
-            .iter_mut()
-            .filter(|entry| entry.1.affords(1) > 0)
-            .for_each(|entry| entry.1 = ((1 << 20) - 1).into());
     }
 }
 
@@ -116,19 +105,11 @@ impl<'a> Reader<'a> {
     pub fn charge(&mut self, plan: &IndexPlan, gap: &PlaceSpan, work: u64) {
         let ThreadCache { hasher, scan_costs, .. } = &mut *self.cache;
         let hash = hasher.hash_one(plan);
-        scan_costs.resize(SCAN_COST_SLOTS, Default::default());
-        let slot = hash as usize % SCAN_COST_SLOTS;
-        let (owner, before) = scan_costs[slot];
-        if owner != hash {
-            // On a collision the costs cancel out, so that plans seen once, like those of sliding ranges, do not evict
-            // one that is seen often.
-            scan_costs[slot] = before.less(work).map_or((hash, work.into()), |left| (owner, left));
-            return;
-        }
-        scan_costs[slot].1.add(work);
-        let cost = scan_costs[slot].1;
+        let Some(before) = scan_costs.add(hash, work) else { return };
+        let mut cost = before;
+        cost.add(work);
         if cost.has_doubled_since(before) && self.grow(plan, gap, cost.affords(plan.kind.price())) {
-            self.cache.scan_costs[slot].1 = ScanCost::default();
+            self.cache.scan_costs.reset(hash);
         }
     }
 
