@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
+use parking_lot::RwLock;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use xlcalc::{CustomFunction, Error, HostError, Value, Workbook};
@@ -30,10 +32,26 @@ pub struct Function {
     pub body: Arc<Py<PyAny>>,
 }
 
+/// How long the end of the process waits for the functions that are running.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Each call holds it for reading. It is true once Python is ending.
+static HAVE_ENDED: RwLock<bool> = RwLock::new(false);
+
+/// Waits for the calls in progress, and refuses more. Before 3.14, a Python that is ending kills a thread that asks for
+/// the GIL, and that aborts the process if the thread is within Rust.
+pub fn end_calls() {
+    if let Some(mut have_ended) = HAVE_ENDED.try_write_for(PATIENCE) {
+        *have_ended = true;
+    }
+}
+
 /// A calculation looks at its switch only between batches of cells, which is too seldom for a slow function.
 fn call<T>(monitor: &Arc<Monitor>, body: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T, HostError> {
-    let called = (!monitor.cancel.is_cancelled()).then(|| monitor.calling(|| Python::try_attach(body)));
-    Ok(called.flatten().ok_or(Error::Cancelled)??)
+    // Reading fails only while `end_calls` waits.
+    let running = HAVE_ENDED.try_read().filter(|have_ended| !**have_ended && !monitor.cancel.is_cancelled());
+    let called = running.as_ref().and_then(|_| monitor.calling(|| Python::try_attach(body)));
+    Ok(called.ok_or(Error::Cancelled)??)
 }
 
 impl Function {

@@ -43,11 +43,12 @@ fn check_name(book: PathBuf, output: PathBuf, is_converted: bool) -> PyResult<()
     Ok(checked.map(drop).map_err(|failure| Failure::invalid(failure.message))?)
 }
 
-/// Removes the temporary files of saves that were interrupted, and are still under way as the process ends.
+/// Tidies up after interrupted work that is still under way as the process ends: its temporary files, and its calls.
 #[pyfunction]
-fn abandon_saves() {
+fn shut_down(py: Python<'_>) {
     if threads::check_process().is_ok() && threads::has_calls() {
         xlcalc::abandon_saves();
+        py.detach(functions::end_calls);
     }
 }
 
@@ -57,10 +58,11 @@ mod _native {
 
     #[pymodule_export]
     use super::{
-        abandon_saves, built_in_functions, check_name,
+        built_in_functions, check_name,
         columns::{serials, unix_days},
         devices, main,
         model::Model,
+        shut_down,
         sweep::Sweep,
         workbook::Workbook,
     };

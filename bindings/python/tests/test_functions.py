@@ -1,4 +1,6 @@
 import datetime as dt
+import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -100,3 +102,21 @@ def test_many_threads_of_a_calculation_call_one_model(book, formula):
     book["A1"] = np.arange(20_000)
     book["B1:B20000"] = "=INNER(A1)"
     assert book["B1:B20000"].tolist() == list(range(0, 40_000, 2))
+
+
+def test_a_function_lives_as_long_as_its_users_and_no_longer():
+    class Owner:
+        def tax(self, amount):
+            return amount / 4
+
+    owner = Owner()
+    owner.book = xlcalc.Workbook()
+    owner.book.add_function("TAX", owner.tax)
+    owner.book["B1"] = "=TAX(A1)"
+    model, alive = owner.book.compile("A1", "B1"), weakref.ref(owner)
+    del owner
+    gc.collect()
+    assert model(A1=8)["B1"] == 2
+    del model
+    gc.collect()
+    assert alive() is None

@@ -64,6 +64,37 @@ def test_frames_go_in_and_out(bowl, frame):
     assert pl.DataFrame(results)["B2"].to_list() == pd.DataFrame.from_arrow(results)["B2"].tolist() == [6, 0]
 
 
+def test_any_arrow_frame_gives_its_own_rows(bowl):
+    class Stream:
+        def __arrow_c_stream__(self, requested_schema=None):
+            return pa.table({"x": [2.0], "y": [3.0]}).__arrow_c_stream__(requested_schema)
+
+    columns = [pa.array([1.0, 2.0, 3.0]), pa.array([5.0, 6.0, 7.0])]
+    cases = [
+        (Stream(), [6]),
+        (pa.StructArray.from_arrays(columns, ["x", "y"]).slice(1), [12, 21]),
+        (pa.StructArray.from_arrays(columns, ["x", "y"]).slice(0, 2), [5, 12]),
+        (pa.StructArray.from_arrays(columns, ["x", "y"], mask=pa.array([False, True, False])), [5, 0, 21]),
+        (pl.DataFrame({"x": [2.0], "y": [None], "note": [None]}), [0]),
+        (pa.table({"x": [2.0], "y": [3.0], "never": pa.array([2**31 - 1], pa.date32())}), [6]),
+    ]
+    model = bowl.compile(["x", "y"], "B2")
+    for frame, expected in cases:
+        assert model(frame)["B2"].tolist() == expected
+
+
+def test_an_exported_frame_does_not_change(bowl):
+    results = bowl.compile(["x", "y"], "B2")(x=[1, 2], y=3)
+    frame = pl.DataFrame(results)
+    results["B2"][0] = 0
+    assert frame["B2"].to_list() == [3, 6]
+
+
+def test_an_unknown_keyword_is_refused(bowl):
+    with pytest.raises(xlcalc.InvalidError, match="`z` is not an input"):
+        bowl.compile(["x", "y"], "B2")(x=1, y=2, z=3)
+
+
 def test_ranges_are_the_last_axes(book):
     book["A1:B2"] = 0
     book["C1:C2"] = "=SUM(A1:B1)*$D$1"

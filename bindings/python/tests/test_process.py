@@ -100,3 +100,20 @@ def test_a_child_of_a_busy_parent_gets_an_error(root):
     in_child(lambda: book["payment"])
     """
     assert "forked while another thread was using xlcalc" in finish(start(root, script))[0]
+
+
+def test_the_process_ends_cleanly_while_an_interrupted_function_runs(root):
+    script = """
+    def slow():
+        os.kill(os.getpid(), 2)
+        end = time.time() + 1.5
+        while time.time() < end:
+            pass
+    book.add_function("SLOW", slow)
+    book["Z1"] = "=SLOW()"
+    try:
+        book.calculate()
+    except KeyboardInterrupt:
+        print("interrupted")
+    """
+    assert finish(start(root, script))[0] == "interrupted\n"

@@ -111,7 +111,7 @@ def test_goal_seek_and_optimisation(plant, root):
     assert (solution.verdict, solution.variables[0].value) == ("reached", plant["price"])
     assert abs(plant["npv"]) < 1
     with pytest.warns(xlcalc.CalculationWarning, match="no solution"):
-        assert not plant.solve(target={"npv": 1e9}, change={"price": (40, 50)}).found
+        assert not plant.solve(target={"npv": 1e9}, change={"price": "40..50"}).found
 
     mix = xlcalc.open(root / "fixtures/mix.xlsx")
     saved = mix.copy().solve()

@@ -83,7 +83,7 @@ class Sheets:
     def write(self, reference: str, value: object) -> None:
         if isinstance(value, str) and value.startswith("="):
             self._native.write_formula(reference, value)
-        elif _frames.is_frame(value):
+        elif _frames.is_frame(value := _frames.imported(value)):
             self._write_frame(
                 reference, {name: self.calendar.array(own) for name, own in _frames.columns_of(value).items()}
             )

@@ -40,6 +40,8 @@ class Runner:
     """A prepared sweep, and what becomes of its rows."""
 
     sweep: _native.Sweep
+    book: "Workbook"
+    """Keeps the sweep's functions alive."""
     keeps_rows: bool
     folder: Folder | None
     scratch: object = None
@@ -73,8 +75,9 @@ class Task:
             copy = Path(scratch.name, Path(definition.file).name)
             copy.write_bytes(self.file_contents)
             definition = dataclasses.replace(definition, file=str(copy))
-        sweep = _native.Sweep(self.book()._native, definition, self.wanted, self.settings)
-        return Runner(sweep, self.keeps_rows, self.folder, scratch)
+        book = self.book()
+        sweep = _native.Sweep(book._native, definition, self.wanted, self.settings)
+        return Runner(sweep, book, self.keeps_rows, self.folder, scratch)
 
 
 class Worker:

@@ -77,6 +77,9 @@ class Model:
 
         Element k, in reading order, draws the random numbers of scenario k.
         """
+        if not named.keys() <= self._shapes.keys():
+            unknown = next(name for name in named if name not in self._shapes)
+            raise InvalidError(f"`{unknown}` is not an input of this model, which has {', '.join(self.inputs)}")
         if data is None or type(data) is dict:
             given = named if data is None else {**data, **named}
             if self._is_plain:
@@ -85,8 +88,8 @@ class Model:
                     values = self._native.evaluate_row(row)
                     if PLAIN_TYPES.issuperset(map(type, values)):
                         return Table(dict(zip(self.outputs, values, strict=True)), 0)
-        elif _frames.is_frame(data):
-            given = _frames.columns_of(data)
+        elif _frames.is_frame(data := _frames.imported(data)):
+            given = _frames.columns_of(data, self.inputs)
         elif named:
             raise TypeError("a model takes one array, or its inputs by name, but not both")
         else:

@@ -14,12 +14,12 @@ __all__ = [
     "Model",
     "Sweep",
     "Workbook",
-    "abandon_saves",
     "built_in_functions",
     "check_name",
     "devices",
     "main",
     "serials",
+    "shut_down",
     "unix_days",
 ]
 
@@ -29,7 +29,7 @@ _Results: TypeAlias = tuple[Floats, Codes | None, list[str]]
 
 VERSION: str
 
-def abandon_saves() -> None: ...
+def shut_down() -> None: ...
 def built_in_functions() -> str: ...
 def check_name(book: Path, output: Path, is_converted: bool) -> None: ...
 def devices() -> str: ...

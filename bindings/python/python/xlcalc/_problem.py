@@ -8,7 +8,8 @@ from ._errors import InvalidError
 
 Term: TypeAlias = float | str
 """A number, or a cell or a formula that gives one."""
-Bounds: TypeAlias = tuple[Term | None, Term | None] | None
+Bounds: TypeAlias = tuple[Term | None, Term | None] | str | None
+"""Two ends, or their spelling in the command, such as `5%..20%`."""
 Changing: TypeAlias = str | Iterable[str] | Mapping[str, Bounds]
 
 
@@ -26,7 +27,10 @@ def spelled(term: Term | None) -> str:
 def changes(change: Changing) -> list[tuple[str, str]]:
     if not isinstance(change, Mapping):
         return [(reference, "") for reference in listed(change)]
-    return [(reference, "..".join(map(spelled, bounds or ()))) for reference, bounds in change.items()]
+    return [
+        (reference, bounds if isinstance(bounds, str) else "..".join(map(spelled, bounds or ())))
+        for reference, bounds in change.items()
+    ]
 
 
 def goal(target: Mapping[str, Term] | None) -> tuple[str, str] | None:

@@ -182,8 +182,8 @@ class Effect(Record):
     """What a cell becomes when an input is lowered by `change`, and when it is raised."""
 
     change: str
-    low: Value
-    high: Value
+    down: Value
+    up: Value
     size: float
 
 

@@ -58,7 +58,7 @@ class Definition:
 
     @classmethod
     def of(cls, given: ScenarioOptions, calendar: Calendar) -> "Definition":
-        source, categories = given.get("scenarios"), {}
+        source, categories = _frames.imported(given.get("scenarios")), {}
         is_file = isinstance(source, str | os.PathLike)
         if not (source is None or is_file or _frames.is_frame(source)):
             raise TypeError(f"scenarios must be a path or a data frame, and not of type {type(source).__name__}")

@@ -138,7 +138,8 @@ def _to_arrow(column: NDArray[Any]) -> Any:
         "int64": (nanoarrow.int64(), np.int64),
     }.get(column.dtype.name, (nanoarrow.float64(), np.float64))
     missing = np.isnan(column)
-    buffers = [_bits(~missing) if missing.any() else None, np.ascontiguousarray(column.astype(data, copy=False))]
+    # A copy, since Arrow's buffers must not change and the table's arrays can be written to.
+    buffers = [_bits(~missing) if missing.any() else None, column.astype(data, order="C")]
     return nanoarrow.c_array_from_buffers(kind, len(column), buffers, null_count=int(missing.sum()))
 
 

@@ -5,6 +5,7 @@ import contextlib
 import copy
 import dataclasses
 import os
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias, cast
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
-atexit.register(_native.abandon_saves)
+atexit.register(_native.shut_down)
 
 
 class SweepOptions(Options, ScenarioOptions, total=False):
@@ -107,6 +108,7 @@ class Workbook:
         self._native = _native.Workbook(file, setup.password, setup.limits)
         self._sheets, self._setup = Sheets(self._native), dataclasses.replace(setup, functions=())
         self._options: Options = {}
+        self._bodies: tuple[Callable[..., Any], ...] = ()
         if setup.locale is not None:
             self._native.set_locale(setup.locale)
         if setup.iterate:
@@ -251,7 +253,10 @@ class Workbook:
         """
         if not callable(function):
             raise TypeError("function must be callable")
-        self._native.add_function(name, kind, adapted(function, kind, self._sheets.calendar))
+        body = adapted(function, kind, self._sheets.calendar)
+        # The collector cannot see into the native module, so a function that refers to its workbook would leak both.
+        self._native.add_function(name, kind, weakref.proxy(body))
+        self._bodies = (*self._bodies, body)
         self._setup = dataclasses.replace(self._setup, functions=(*self._setup.functions, (name, function, kind)))
         self._is_edited = True
 
