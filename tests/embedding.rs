@@ -244,9 +244,11 @@ fn a_chain_outlives_a_failure_and_a_cancellation() {
     chain.add_function(function).unwrap();
     chain.add_group(at("B1:B200"), "=ROOT(A1)").unwrap();
     let (cancel, mut roots) = (Cancel::new(), [0.0; 200]);
+    // Each further thread could have a call under way when the first one fails.
+    let options = Options::new().pool(Arc::new(rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap()));
     let mut run = |number: f64| {
         let outputs = &mut [(at("B1:B200"), CellsMut::numbers(&mut roots))];
-        chain.run(&[(at("A1:A200"), Cells::numbers(&[number; 200]))], outputs, &Options::new().cancel(cancel.clone()))
+        chain.run(&[(at("A1:A200"), Cells::numbers(&[number; 200]))], outputs, &options.clone().cancel(cancel.clone()))
     };
     assert!(is_negative(run(-1.0), -1.0));
     assert!(calls.swap(0, Relaxed) <= 3);

@@ -15,7 +15,7 @@ const PAIRS: Dialect = Dialect::Pairs { has_fma: true };
 const SINGLE: Dialect = Dialect::Single { has_fma: true };
 const MOST_ARGUMENTS: usize = 12;
 
-/// The `results` words that `statements` put in `out` for each row, which they find in `in`.
+/// The `M` words that `statements` put in `out` for each row, which they find in `in`.
 fn run<const N: usize, const M: usize>(
     dialect: Dialect,
     head: &str,

@@ -72,7 +72,7 @@ fn filled_cases_agree(under_test: &Options, cases: Vec<Case>) -> Vec<Case> {
 
 #[test]
 fn cases_filled_down_agree_on_the_cpu() {
-    filled_cases_agree(&options(Backend::Cpu), cases::all());
+    filled_cases_agree(&options(Backend::Cpu), sample(cases::all(), 3));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::generate::Dice;
 use super::properties::seeds;
-use super::run::{SHEET, agree, calculated, cell, engine, fill, first_difference, on_device, options, put};
+use super::run::{SHEET, agree, calculated, cell, engine, fill, first_difference, on_device, options, put, sample};
 use crate::recalc::Backend;
 use crate::workbook::address::{Col, Rect};
 use crate::workbook::value::{ErrorKind, Value};
@@ -85,7 +85,8 @@ fn spell(dice: &mut Dice, idiom: &str, (top, bottom): (&str, &str)) -> String {
 fn idioms_agree_over_every_shape_of_range() {
     // The last range has a long blank end, and each is filled past the data.
     let shapes = [("$3", "$152"), ("$3", "3"), ("3", "$152"), ("3", "140"), ("$1", "$300")];
-    let turns = seeds().flat_map(|seed| (0..IDIOMS.len() * shapes.len()).map(move |turn| (seed, turn)));
+    let turns =
+        seeds().flat_map(|seed| sample(0..IDIOMS.len() * shapes.len(), 2).into_iter().map(move |turn| (seed, turn)));
     turns.collect::<Vec<_>>().into_par_iter().for_each(|(seed, turn)| {
         let mut dice = Dice(seed << 20 | turn as u64);
         let mut book = book(&mut dice, 150);

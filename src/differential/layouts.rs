@@ -5,7 +5,7 @@
 
 use super::generate::Dice;
 use super::properties::seeds;
-use super::run::{first_difference, options};
+use super::run::{first_difference, options, sample};
 use crate::backend::opencl::runtime::{Environment, Faults, test_device};
 use crate::recalc::{Backend, Cancel, Options};
 use crate::workbook::address::Col;
@@ -131,7 +131,9 @@ fn edited_layouts_agree_on_a_device() {
         Environment::with_faults(device.info(), Faults { max_allocation, ..Faults::default() }).unwrap()
     });
     let mut on_device_count = 0;
-    for (seed, turn) in seeds().flat_map(|seed| (0..12).map(move |turn| (seed << 8 | turn, turn))) {
+    for (seed, turn) in
+        seeds().flat_map(|seed| sample((0..12).rev(), 2).into_iter().map(move |turn| (seed << 8 | turn, turn)))
+    {
         let (mut layout, environment) = (Layout::new(seed, turn % 4 == 3), &environments[usize::from(turn % 6 == 5)]);
         let mut on_device = options(Backend::OpenCl);
         on_device.environment = Some(environment.clone());

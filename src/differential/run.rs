@@ -81,7 +81,7 @@ pub fn first_difference(got: &Book, want: &Book, tolerance: f64) -> Option<Strin
     Some(format!("{difference:?} for {formula:?}"))
 }
 
-/// Checks `options` against the reference back end, and returns its report.
+/// Checks `options_under_test` against the reference back end, and returns its report.
 #[track_caller]
 pub fn agree(book: &Book, options_under_test: &Options, tolerance: f64) -> Report {
     let (got, report) = calculated(book, options_under_test);

@@ -1,6 +1,6 @@
 //! The three forms of a numeric function, all made from its one definition.
-
-use multiversion::multiversion;
+//!
+//! A debug build has no versions for newer processors. They would be no faster there, and take long to compile.
 
 use super::numeric::{Checked, Real};
 use super::{Facts, Program, Symbol, Type, record};
@@ -44,7 +44,7 @@ impl NumericForms {
 }
 
 // Without the feature, `floor` and `mul_add` would be calls.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[cfg_attr(not(debug_assertions), multiversion::multiversion(targets("x86_64+avx2+fma")))]
 fn one<F: Numeric<N>, const N: usize>(args: &[f64]) -> Checked<f64> {
     let Some(&args) = args.first_chunk() else { return f64::NAN.into() };
     F::apply(args)
@@ -52,7 +52,10 @@ fn one<F: Numeric<N>, const N: usize>(args: &[f64]) -> Checked<f64> {
 
 // The loop vectorises because it has no branch: odd lanes are computed too, and replaced afterwards. Other
 // processors get the baseline version, which on 64-bit Arm is NEON.
-#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx2+fma", "x86_64+avx2+fma"))]
+#[cfg_attr(
+    not(debug_assertions),
+    multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx2+fma", "x86_64+avx2+fma"))
+)]
 fn many<F: Numeric<N>, const N: usize>(args: &[&[Packed]], out: &mut [Packed]) -> bool {
     let len = out.len();
     // Not `from_fn`: unless that is inlined, the lengths are unknown, and the bounds checks stay in the loop.
