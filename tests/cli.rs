@@ -48,6 +48,28 @@ fn recalc_stores_results_in_place_or_elsewhere() {
 }
 
 #[test]
+fn slips_in_naming_and_setting_cells_are_pointed_out() {
+    let scratch = Scratch::new();
+    let mut book = xlcalc::Workbook::new();
+    book.add_sheet("Model").unwrap();
+    let cells = [("Model!A1", "Tax"), ("Model!B1", "35%"), ("Model!A2", "Net income"), ("Model!B2", "=1-B1")];
+    cells.iter().for_each(|(cell, text)| book.enter(cell, text).unwrap());
+    book.save(scratch.path("a.xlsx")).unwrap();
+    for (edit, warning) in [
+        ("B1=30%", "Sheet1!B1 was empty; an address without a sheet"),
+        ("Model!B1=0,3", "Model!B1 held a number, and now holds text"),
+        ("Model!A1=0.3", "Model!A1 held text"),
+        ("Model!B2=1", "Model!B2 loses its formula"),
+    ] {
+        scratch.run(&format!("recalc a.xlsx --dry-run --set {edit}"), 0).complains(warning);
+    }
+    let sound = "--set Model!B1=30% --set Model!B2==2 --set Model!C1=1 --set Model!A1=";
+    assert_eq!(scratch.run(&format!("recalc a.xlsx --dry-run {sound} --get B2"), 0).says("Sheet1!B2 is empty").err, "");
+    scratch.run("recalc a.xlsx --dry-run --get TAX", 2).complains("give the address Model!B1 in place of its label");
+    scratch.run("solve a.xlsx --target B2=1 --change Model!B1", 2).complains("`B2` (Sheet1!B2) does not depend");
+}
+
+#[test]
 fn every_back_end_gives_the_fixtures_answers() {
     let scratch = Scratch::new();
     for backend in ["auto", "cpu", "opencl", "reference"] {

@@ -69,6 +69,7 @@ fn lists_and_grids_cross_with_the_last_fastest() {
         (price("Grid(0, 1, 3)"), "0,0 0.5,1 1,2"),
         (price("TRUE, x,#N/A"), "TRUE,2 x,#VALUE! #N/A,#N/A"),
         (price("triangular(4,4,4)").count(1), "4,8"),
+        (price("grid(price*90%,MAX(price,units)+1,2)"), "9,18 11,22"),
     ];
     for (scenarios, expected) in cases {
         assert_eq!(rows(&scenarios, "total"), expected);
@@ -83,6 +84,9 @@ fn faulty_definitions_say_what_to_write() {
         (price("normal(1)"), "write normal(MEAN,SD)"),
         (price("uniform(2,1)"), "MIN no more than MAX"),
         (price("normal(a,1)"), "`a` is not a number"),
+        (price("normal(kind,1)"), "Sheet1!A3 holds none"),
+        (price("normal(kind*2,1)"), "`kind*2` does not give a number"),
+        (price("normal(units*2,1)").vary("units", "1,2"), "`units*2` depends on the input `units`"),
         (price("0..1:0"), "the step is too small"),
         (price("40:60:5"), "steps such as 40..60:5"),
         (price("1,2").first(2), "there is no scenario 2"),
@@ -92,6 +96,28 @@ fn faulty_definitions_say_what_to_write() {
     for (scenarios, expected) in cases {
         let found = rows(&scenarios, "total");
         assert!(found.contains(expected), "{found}");
+    }
+}
+
+#[test]
+fn doubtful_rules_get_a_warning() {
+    let price = |rule| Scenarios::new().vary("price", rule);
+    let mixed = || price("normal(10,1)").vary("units", "1,2");
+    let cases = [
+        (price("40-50"), Some("it puts text in a cell")),
+        (price("1,000,1,200"), Some("each comma starts")),
+        (price("30%..40%"), Some("the step is 1")),
+        (price("normal(44,10%)").count(9), Some("not a tenth of the mean")),
+        (mixed(), Some("only 2 scenarios")),
+        (mixed().count(2), None),
+        (price("normal(0.05,1%)").count(9), None),
+        (price("100,200").vary("units", "3..3"), None),
+    ];
+    for (scenarios, expected) in cases {
+        let outcome = model().sweep(&scenarios, &["total"], &options()).unwrap().summarise().unwrap();
+        let warnings = outcome.report().warnings();
+        assert_eq!(warnings.len(), usize::from(expected.is_some()), "{warnings:?}");
+        assert!(expected.is_none_or(|part| warnings[0].contains(part)), "{warnings:?}");
     }
 }
 
@@ -316,10 +342,19 @@ fn the_report_has_figures_pages_and_rows() {
     let scenarios = Scenarios::new().vary("price", "1..5").vary("kind", "=1+1");
     model().sweep(&scenarios, &["Sheet1!A4", "label"], &options()).unwrap().save(&path).unwrap();
     let mut report = calamine::open_workbook_auto(&path).unwrap();
-    assert_eq!(report.sheet_names(), ["Summary", "1 plain", "Scenarios", "Chart data"]);
+    assert_eq!(report.sheet_names(), ["Summary", "1 plain A4", "Scenarios", "Chart data"]);
     let mut at = |sheet, place| report.worksheet_range(sheet).unwrap().get_value(place).cloned().unwrap();
     assert_eq!([at("Summary", (3, 3)), at("Summary", (4, 3))], [Data::String("Mean".into()), Data::Float(6.0)]);
     assert_eq!([at("Scenarios", (5, 3)), at("Scenarios", (5, 4))], [Data::Float(10.0), Data::String("=1+1".into())]);
+}
+
+#[test]
+fn the_report_tells_outputs_with_one_label_apart() {
+    let (folder, mut book) = (tempfile::tempdir().unwrap(), model());
+    let (path, cells) = (folder.path().join("report.xlsx"), [("C1:C2", "Margin"), ("D1:D2", "=price*ROW()")]);
+    cells.iter().for_each(|(range, text)| book.enter(range, text).unwrap());
+    book.sweep(&Scenarios::new().vary("price", "1,2"), &["D1", "D2"], &options()).unwrap().save(&path).unwrap();
+    assert_eq!(calamine::open_workbook_auto(&path).unwrap().sheet_names()[1..3], ["1 Margin D1", "2 Margin D2"]);
 }
 
 #[test]
@@ -378,6 +413,8 @@ fn the_command_prints_saves_and_refuses() {
         ("-n 1e3 --get luck", 0, "1,000 numbers, 0 errors"),
         ("--vary price=8,16 --get each", 0, "0.0625"),
         ("--scenarios cases.csv --get each --fail-on-errors", 1, "#DIV/0!"),
+        ("-n 30 --vary price=1,2 --by price --get =total>3 --percentiles 5%,95%", 0, "100%"),
+        ("-n 1 --get total -o report.pdf", 0, "report.pdf is written as CSV"),
         ("--get total", 2, "--scenarios"),
         ("-n 1 --get totl", 2, "did you mean `total`?"),
         ("-n 1 --get total -o ./model.xlsx", 2, "must go elsewhere"),

@@ -43,7 +43,7 @@ impl Workbook {
         }
     }
 
-    /// A function that gives the category of a cell's number format, if that is `wanted`.
+    /// A function that gives the category of a cell's number format, if `is_wanted` accepts it.
     pub(super) fn categoriser(
         &self,
         is_wanted: fn(Category) -> bool,

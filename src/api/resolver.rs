@@ -10,7 +10,7 @@ use crate::recalc::{Engine, Options};
 use crate::rules::number_format::Category;
 use crate::sweep::scenarios::{InputCell, Resolver};
 use crate::workbook::Book;
-use crate::workbook::address::{Area, Cell};
+use crate::workbook::address::{Area, Cell, SheetId};
 use crate::workbook::value::Value;
 
 type TextFormats<'a> = Box<dyn Fn(Cell) -> Result<Option<Category>> + 'a>;
@@ -58,10 +58,23 @@ impl Resolver for References<'_> {
     }
 
     fn constant(&self, cell: Cell, inputs: &[InputCell]) -> Result<Value> {
-        let (book, label) = (self.book(), || self.book().label(cell.area()));
-        if book.source(cell).is_none() {
-            return Ok(book.texts.unpack(book.get(cell)).unwrap_or_default());
+        let book = self.book();
+        match book.source(cell) {
+            None => Ok(book.texts.unpack(book.get(cell)).unwrap_or_default()),
+            Some(_) => self.result(cell, &book.label(cell.area()), inputs),
         }
+    }
+
+    fn formula(&self, text: &str, inputs: &[InputCell]) -> Result<Value> {
+        let mut copy = self.workbook.clone();
+        let cell = copy.engine.add_scratch_formula(&format!("={text}"), SheetId(0))?.first();
+        copy.references(self.options)?.result(cell, &format!("`{text}`"), inputs)
+    }
+}
+
+impl References<'_> {
+    /// The base case of the formula in `cell`, which errors call `label`.
+    fn result(&self, cell: Cell, label: &str, inputs: &[InputCell]) -> Result<Value> {
         let (graph, engine) = match self.calculated.get() {
             Some(known) => known,
             None => self
@@ -72,10 +85,9 @@ impl Resolver for References<'_> {
         let read = graph.upstream([cell.area()].into_iter().collect()).unwrap_or_default();
         if let Some(input) = inputs.iter().find(|input| input.cell != cell && read.touches(input.cell.area())) {
             let fix = "to draw from a distribution that varies, give its cell a formula such as =RiskNormal(B1,B2)";
-            return Err(Error::Invalid(format!("{} depends on the input `{}`; {fix}", label(), input.name)));
+            return Err(Error::Invalid(format!("{label} depends on the input `{}`; {fix}", input.name)));
         }
-        book.texts
-            .unpack(engine.book.get(cell))
-            .ok_or_else(|| Error::Invalid(format!("{} could not be calculated", label())))
+        let value = self.book().texts.unpack(engine.book.get(cell));
+        value.ok_or_else(|| Error::Invalid(format!("{label} could not be calculated")))
     }
 }

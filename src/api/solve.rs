@@ -83,8 +83,8 @@ impl Workbook {
             RootOutcome::Step(x) => {
                 (x, Some(format!("{target} jumps across {value} where {changed} is {}", number_to_text(x))))
             }
-            RootOutcome::NoCrossing => {
-                (seek.start, Some(format!("{target} did not reach {value} for any value of {changed} that was tried")))
+            RootOutcome::NoCrossing(x) => {
+                (x, Some(format!("{target} did not reach {value} for any value of {changed} that was tried")))
             }
         };
         let verdict = if reason.is_none() { Verdict::Reached } else { Verdict::Infeasible };

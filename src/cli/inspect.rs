@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use serde::Serialize;
 use xlcalc::{Inspection, LabelledCells};
 
-use crate::cli::options::{EngineArgs, LimitArgs, SetArgs};
+use crate::cli::options::{EngineArgs, LimitArgs};
 use crate::cli::output::{self, DOUBTFUL, HEADING, OfFile, count, thousands};
 use crate::cli::progress::Bar;
+use crate::cli::set::SetArgs;
 use crate::cli::status::{CommandResult, Status};
 use crate::cli::values::brief;
 
@@ -48,7 +49,7 @@ struct InspectJson {
 pub fn run(args: &InspectArgs, json: bool) -> CommandResult {
     let (options, bar) = (args.engine.options()?, Bar::start(&format!("reading {}", args.book.display())));
     let mut book = args.limits.open(&args.book)?;
-    args.inputs.apply(&mut book)?;
+    args.inputs.apply(&mut book)?.iter().for_each(|slip| output::warn(slip));
     bar.stage("inspecting");
     let inspection = book.inspect(args.cell.as_deref(), &options)?;
     drop(bar);
@@ -65,11 +66,12 @@ fn print(args: &InspectArgs, inspection: &Inspection) {
         (inspection.inputs(), inspection.oddities(), if args.all { usize::MAX } else { LISTED });
     let counted = |all: &[LabelledCells], noun: &str| count(all.len() as u64, noun);
     if let (Some(reference), [target]) = (&args.cell, inspection.outputs()) {
-        let label = target.label().map_or(String::new(), |label| format!(", {label}"));
+        let about: Vec<&str> = [target.cells()].into_iter().chain(target.label()).collect();
+        let has_address = reference.contains('!');
         say!(
             HEADING,
-            "{reference} ({}{label}) is {}, and is moved by {}",
-            target.cells(),
+            "{} is {}, and is moved by {}",
+            if has_address { about.join(", ") } else { format!("{reference} ({})", about.join(", ")) },
             brief(target.value(), 7),
             counted(inputs, "input")
         );

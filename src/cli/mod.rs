@@ -15,6 +15,7 @@ mod password;
 mod progress;
 mod recalc;
 mod requested;
+mod set;
 mod signals;
 mod solve;
 mod status;
@@ -54,7 +55,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     /// Print one JSON object on standard output, and nothing else there
-    #[arg(long, global = true, help_heading = "Output")]
+    #[arg(long, global = true)]
     json: bool,
 }
 

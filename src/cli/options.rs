@@ -17,7 +17,7 @@ const PRECISION_NAMES: [&str; 4] = ["auto", "f64", "f32x2", "f32"];
 #[derive(clap::Args)]
 #[command(next_help_heading = "Calculation")]
 pub struct EngineArgs {
-    /// What calculates: `auto` picks the faster for each region, and `opencl` sends all that it can to the device
+    /// What calculates. `auto` picks the faster of the CPU and the GPU
     #[arg(long, default_value = "auto", value_parser = backend())]
     pub backend: Backend,
     #[command(flatten)]
@@ -88,10 +88,10 @@ impl MachineArgs {
 /// Which device to choose.
 #[derive(Clone, clap::Args)]
 pub struct DeviceArgs {
-    /// A number from `xlcalc devices`, or part of a name [default: the best GPU]
+    /// One of `xlcalc devices` [default: the best GPU]
     #[arg(long, value_name = "N|NAME")]
     device: Option<String>,
-    /// A device's floating point: `auto` is f64 where it has that, f32x2 has about 14 digits, and f32 about 7. The CPU always uses f64
+    /// A device's floating point: f32x2 has about 14 digits, and f32 about 7
     #[arg(long, default_value = "auto", value_parser = one_of(PRECISIONS, PRECISION_NAMES))]
     pub precision: Precision,
 }
@@ -110,7 +110,7 @@ impl DeviceArgs {
 
 /// How to open a workbook, and what it may ask for.
 #[derive(clap::Args)]
-#[command(next_help_heading = "Limits")]
+#[command(next_help_heading = "Opening the workbook")]
 pub struct LimitArgs {
     /// The most that a file may expand to, such as 500M or 16G [default: 4G]
     #[arg(long, value_name = "BYTES", value_parser = bytes)]
@@ -154,32 +154,6 @@ impl LimitArgs {
 
 fn word(option: &str, value: Option<impl Display>) -> Option<String> {
     value.map(|value| format!("--{option}={value}"))
-}
-
-/// The inputs and settings to change before calculating.
-#[derive(clap::Args)]
-pub struct SetArgs {
-    /// Type VALUE into a cell, range or name first: 12, 5%, 2024-06-15, TRUE, text, or =A1*2. Repeats
-    #[arg(long, value_name = "REF=VALUE", value_parser = assignment)]
-    set: Vec<(String, String)>,
-    /// The author's locale, such as de-DE, for formulas that turn text into numbers and dates or back [default: en-US]
-    #[arg(long, value_name = "TAG")]
-    locale: Option<String>,
-    /// Iterate circular references, although the file does not ask for it
-    #[arg(long)]
-    iterate: bool,
-}
-
-impl SetArgs {
-    pub fn apply(&self, book: &mut Workbook) -> CommandResult<()> {
-        if let Some(tag) = &self.locale {
-            book.set_locale(tag)?;
-        }
-        if self.iterate {
-            book.iterate_cycles();
-        }
-        Ok(self.set.iter().try_for_each(|(reference, value)| book.enter(reference, value))?)
-    }
 }
 
 /// The values of `--decimal`.
@@ -240,7 +214,9 @@ pub fn goal(text: &str) -> Result<(String, String), String> {
 }
 
 pub fn whole_number(text: &str) -> Result<u64, String> {
-    let digits = text.replace(['_', ','], "");
+    // A comma parts thousands only before three digits. In `1,5e6` it is a decimal mark, and is refused.
+    let is_grouped = text.rsplit_once(',').is_none_or(|(_, last)| last.len() == 3 && last.parse::<u16>().is_ok());
+    let digits = text.replace(if is_grouped { &['_', ','][..] } else { &['_'] }, "");
     let scientific = || {
         digits.parse().ok().filter(|n: &f64| n.fract() == 0.0 && (0.0..9e15).contains(n) && digits.contains(['e', 'E']))
     };
@@ -305,6 +281,16 @@ mod tests {
         for (text, expected) in cases {
             let found = assignment(text).ok();
             assert_eq!(found.as_ref().map(|(left, right)| (left.as_str(), right.as_str())), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn reads_counts() {
+        for text in ["1500000", "1,500,000", "15,00,000", "1_500_000", "1.5e6"] {
+            assert_eq!(whole_number(text), Ok(1_500_000), "{text}");
+        }
+        for text in ["1,5", "1,5e6", "1.5", "1.500", "-1", ""] {
+            assert!(whole_number(text).is_err(), "{text}");
         }
     }
 

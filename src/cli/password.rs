@@ -13,8 +13,8 @@ const VARIABLE: &str = "XLCALC_PASSWORD";
 
 #[derive(clap::Args)]
 pub struct PasswordArgs {
-    /// A file whose first line is the workbook's password [default: the variable XLCALC_PASSWORD]
-    #[arg(long, value_name = "FILE", help_heading = "Encryption")]
+    /// Its first line is the password [default: the variable XLCALC_PASSWORD]
+    #[arg(long, value_name = "FILE")]
     pub password_file: Option<PathBuf>,
     /// The file may be a pipe, so it is read once for all the workbooks.
     #[arg(skip)]

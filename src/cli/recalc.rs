@@ -11,10 +11,11 @@ use xlcalc::{
 };
 
 use crate::cli::data_files::{DataArgs, Transfers};
-use crate::cli::options::{self, EngineArgs, LimitArgs, SetArgs};
+use crate::cli::options::{self, EngineArgs, LimitArgs};
 use crate::cli::output::{self, BAD, GOOD, HEADING, OfFile, count};
 use crate::cli::progress::Bar;
 use crate::cli::requested::{self, RequestedCells};
+use crate::cli::set::SetArgs;
 use crate::cli::status::{CommandFailure, CommandResult, Status};
 use crate::cli::summary::{self, Stages};
 use crate::cli::values::Differences;
@@ -71,7 +72,7 @@ pub struct RecalcArgs {
     #[arg(long, default_value = "random", requires = "simulate", value_parser = options::sampling())]
     sampling: Sampling,
     /// Print only the values of --get, with tabs between columns
-    #[arg(short, long, help_heading = "Output")]
+    #[arg(short, long)]
     quiet: bool,
     #[command(flatten)]
     data: DataArgs,
@@ -191,7 +192,7 @@ fn recalculate<'a>(
         book.remove_password();
     }
     let loaded = args.data.load(&mut book)?;
-    args.inputs.apply(&mut book)?;
+    let slips = args.inputs.apply(&mut book)?;
     let read = lap();
 
     bar.stage("calculating");
@@ -230,7 +231,7 @@ fn recalculate<'a>(
     let has_failed =
         stale.as_ref().is_some_and(|stale| !stale.is_empty()) || (args.fail_on_errors && !errors.is_empty());
     let status = if has_failed { Status::CheckFailed } else { Status::of(&report) };
-    report.warnings.splice(..0, loaded.iter().flat_map(LoadOutcome::warnings).cloned());
+    report.warnings.splice(..0, loaded.iter().flat_map(LoadOutcome::warnings).cloned().chain(slips));
     let done = RecalcJson {
         output: saved.map(output::name_of),
         encrypted: book.is_encrypted(),

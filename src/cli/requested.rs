@@ -23,6 +23,8 @@ impl<'a> RequestedCells<'a> {
     pub fn print(&self, book: &Workbook) {
         if self.values == [Value::Blank] && book.formula(self.reference).is_ok_and(|formula| formula.is_some()) {
             say!("{} = (not calculated)", self.reference);
+        } else if let ([Value::Blank], Ok(cell)) = (&self.values[..], book.label(self.reference)) {
+            say!("{} = ({cell} is empty)", self.reference);
         } else if let [value] = self.values.as_slice() {
             say!("{} = {}", self.reference, values::shown(value));
         } else {

@@ -7,10 +7,11 @@ use clap::ArgGroup;
 use serde::Serialize;
 use xlcalc::{Problem, Solution, SolvedCell};
 
-use crate::cli::options::{self, EngineArgs, LimitArgs, SetArgs};
+use crate::cli::options::{self, EngineArgs, LimitArgs};
 use crate::cli::output::{self, BAD, GOOD, OfFile, count};
 use crate::cli::progress::Bar;
 use crate::cli::requested::{self, RequestedCells};
+use crate::cli::set::SetArgs;
 use crate::cli::status::{CommandResult, Status};
 use crate::cli::summary::{self, Stages};
 use crate::cli::{findings, target, uncompiled, values};
@@ -107,7 +108,7 @@ pub fn run(args: &SolveArgs, json: bool) -> CommandResult {
     let output = target::outputs(std::slice::from_ref(&args.book), args.output.as_deref())?.swap_remove(0);
     let saved =
         output.as_deref().map(|path| target::checked(&args.book, Some(path), book.is_converted())).transpose()?;
-    args.inputs.apply(&mut book)?;
+    args.inputs.apply(&mut book)?.iter().for_each(|slip| output::warn(slip));
     args.get.iter().try_for_each(|reference| book.shape(reference).map(drop))?;
     let read = lap();
 
@@ -130,7 +131,7 @@ pub fn run(args: &SolveArgs, json: bool) -> CommandResult {
         output::json(&OfFile::new(&args.book, answer));
     } else if !saved.is_some_and(target::is_standard_output) {
         say!(if solution.is_found() { GOOD } else { BAD }, "{}: {}", args.book.display(), solution.verdict());
-        solution.reason().iter().for_each(|reason| say!("  why    {reason}"));
+        solution.reason().iter().for_each(|reason| say!("  cause  {reason}"));
         say!("  by     {}, with {}", solution.method(), count(solution.evaluations(), "evaluation"));
         summary::print_places(report);
         uncompiled::print(report.uncompiled());

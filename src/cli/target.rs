@@ -34,6 +34,11 @@ pub fn is_workbook(path: &Path) -> bool {
     PACKAGES.iter().chain(&CONVERTED).any(|&known| known == extension(path))
 }
 
+/// Whether `path` has the extension of a format in which a sweep's results are not saved.
+pub fn is_neither_csv_nor_workbook(path: &Path) -> bool {
+    FOREIGN.iter().any(|&format| format == extension(path) && !["csv", "txt"].contains(&format))
+}
+
 /// The file that `-o` gives each book: itself, or one of the book's name if it is a folder.
 ///
 /// A name that ends in a slash is a folder, and is made if need be.

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use serde::Serialize;
 use xlcalc::{Backend, Report, Verification};
 
-use crate::cli::options::{self, LimitArgs, MachineArgs, SetArgs};
+use crate::cli::options::{self, LimitArgs, MachineArgs};
 use crate::cli::output::{self, BAD, GOOD, OfFile, count, thousands};
 use crate::cli::progress::Bar;
+use crate::cli::set::SetArgs;
 use crate::cli::status::{CommandResult, Status};
 use crate::cli::{devices, summary, values};
 
@@ -39,7 +40,7 @@ pub fn run(args: &VerifyArgs, json: bool) -> CommandResult {
     let options = args.machine.options()?;
     let bar = Bar::start(&format!("reading {}", args.book.display()));
     let mut book = args.limits.open(&args.book)?;
-    args.inputs.apply(&mut book)?;
+    args.inputs.apply(&mut book)?.iter().for_each(|slip| output::warn(slip));
     let (backends, skipped) = devices::to_compare(&args.backend, &args.machine, &options)?;
     let mut results = Vec::new();
     for backend in backends {

@@ -55,7 +55,7 @@ impl Group {
 
 pub(super) struct FormulaGroups {
     pub all: Vec<Group>,
-    /// By sheet and the place of a column, the group of each run of `Column::sources`.
+    /// By sheet and the place of a column, the group of each run of `SheetColumn::sources`.
     owners: Vec<Vec<Vec<GroupId>>>,
 }
 

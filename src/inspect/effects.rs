@@ -112,9 +112,9 @@ pub fn by_effect(
             ends.iter().chain([&base]).filter(|value| value.is_number() || value.is_bool()).map(|value| value.parts().0)
         };
         let size = numbers().reduce(f64::max).unwrap_or(0.0) - numbers().reduce(f64::min).unwrap_or(0.0);
-        let [low, high] = [ends[0], ends[1]].map(|end| book.texts.unpack(end).map(Value::shown));
+        let [down, up] = [ends[0], ends[1]].map(|end| book.texts.unpack(end).map(Value::shown));
         LabelledCells {
-            effect: Some(Effect { change: change.name(), low, high, size }),
+            effect: Some(Effect { change: change.name(), down, up, size }),
             ..LabelledCells::new(book, inputs[place])
         }
     };

@@ -100,8 +100,8 @@ impl LabelledCells {
 #[derive(Clone, Debug, Serialize)]
 pub struct Effect {
     change: &'static str,
-    low: Option<Value>,
-    high: Option<Value>,
+    down: Option<Value>,
+    up: Option<Value>,
     size: f64,
 }
 
@@ -113,7 +113,7 @@ impl Effect {
 
     /// The cell's value when the input was lowered, and when it was raised.
     pub fn values(&self) -> [Option<&Value>; 2] {
-        [self.low.as_ref(), self.high.as_ref()]
+        [self.down.as_ref(), self.up.as_ref()]
     }
 
     /// The distance between the least and the greatest of those and the cell's own value, as far as they are numbers.

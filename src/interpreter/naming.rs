@@ -59,5 +59,10 @@ fn unknown(book: &Book, text: &str) -> Error {
     let expr = formula::parse_expr(text, own.pos, 8).ok();
     let expr = expr.filter(|expr| matches!(expr, Expr::Name(..) | Expr::Table(_)));
     let missing = sheet.or_else(|| faults::missing(book, own, &expr?));
-    Error::Invalid(missing.unwrap_or_else(|| format!("`{text}` does not name a cell or a range")))
+    let why = missing.unwrap_or_else(|| format!("`{text}` does not name a cell or a range"));
+    Error::Invalid(match book.labelled(text) {
+        Some(cell) => format!("give the address {} in place of its label; {why}", book.label(cell.area())),
+        None if text.starts_with('=') => format!("{why}: only a sweep's output or a goal can be a formula"),
+        None => why,
+    })
 }

@@ -23,8 +23,8 @@ pub enum RootOutcome {
     Root(f64),
     /// The output jumps across its target here, and meets it nowhere.
     Step(f64),
-    /// It stayed on one side of its target, or was no number.
-    NoCrossing,
+    /// It stayed on one side of its target, or was no number. Of the points tried, it came nearest here.
+    NoCrossing(f64),
 }
 
 pub enum Next {
@@ -96,18 +96,22 @@ pub struct RootSearch {
     sides: [RootPoint; 2],
     scanned: u8,
     first_step: Option<f64>,
+    nearest: RootPoint,
 }
 
 impl RootSearch {
     /// `start` lies within `bounds`, which may be infinite. It is the first value to try.
     pub fn new(start: f64, bounds: [f64; 2]) -> Self {
         let sides = [RootPoint { x: start, miss: f64::NAN }; 2];
-        Self { start, bounds, x: start, phase: Phase::Start, sides, scanned: 0, first_step: None }
+        Self { start, bounds, x: start, phase: Phase::Start, sides, scanned: 0, first_step: None, nearest: sides[0] }
     }
 
     /// Takes the miss of the value last tried.
     pub fn next(&mut self, miss: f64) -> Next {
         let point = RootPoint { x: self.x, miss: if miss.is_finite() { miss } else { f64::NAN } };
+        if point.is_valid() {
+            self.nearest = if self.nearest.is_valid() { point.by_miss(self.nearest).0 } else { point };
+        }
         let next = match self.phase {
             _ if miss == 0.0 => Next::End(RootOutcome::Root(point.x)),
             Phase::Start => self.begin(point),
@@ -199,7 +203,7 @@ impl RootSearch {
                 return Next::Try(x);
             }
         }
-        Next::End(self.first_step.map_or(RootOutcome::NoCrossing, RootOutcome::Step))
+        Next::End(self.first_step.map_or(RootOutcome::NoCrossing(self.nearest.x), RootOutcome::Step))
     }
 
     fn edge(&mut self, good: RootPoint, bad: f64, turns: u8) -> Next {
@@ -315,11 +319,14 @@ mod tests {
 
     #[test]
     fn says_when_there_is_none() {
-        for miss in [|x: f64| x * x + 1.0, |_| 1.0, |_| f64::NAN, |x: f64| 1.0 / (1.0 + x * x)] {
-            assert_eq!(search(miss, 2.0, FREE).0, RootOutcome::NoCrossing);
+        for miss in [|x: f64| x * x + 1.0, |x: f64| 1.0 / (1.0 + x * x)] {
+            assert!(matches!(search(miss, 2.0, FREE).0, RootOutcome::NoCrossing(x) if miss(x) < miss(2.0) / 4.0));
         }
-        assert_eq!(search(|x| x - 20.0, 2.0, [0.0, 10.0]).0, RootOutcome::NoCrossing);
-        assert_eq!(search(|x| x - 20.0, 2.0, [2.0, 2.0]).0, RootOutcome::NoCrossing);
+        for miss in [|_| 1.0, |_| f64::NAN] {
+            assert_eq!(search(miss, 2.0, FREE).0, RootOutcome::NoCrossing(2.0));
+        }
+        assert_eq!(search(|x| x - 20.0, 2.0, [0.0, 10.0]).0, RootOutcome::NoCrossing(10.0));
+        assert_eq!(search(|x| x - 20.0, 2.0, [2.0, 2.0]).0, RootOutcome::NoCrossing(2.0));
         assert!(matches!(
             search(|x| if x > 5.0 { 5.0 } else { -5.0 }, 1.0, FREE).0,
             RootOutcome::Step(4.999_999..5.000_001)

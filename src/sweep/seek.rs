@@ -44,7 +44,7 @@ impl Seek {
         let mut searches: Vec<RootSearch> =
             (0..span.len).into_par_iter().with_min_len(TASK).map(|_| RootSearch::new(start, self.bounds)).collect();
         let (mut open, mut ends): (Vec<(usize, f64)>, _) =
-            ((0..span.len).map(|lane| (lane, start)).collect(), vec![RootOutcome::NoCrossing; span.len]);
+            ((0..span.len).map(|lane| (lane, start)).collect(), vec![RootOutcome::NoCrossing(start); span.len]);
         let mut given = Vec::new();
         let mut evaluate = |tries: &[(usize, f64)], columns: &mut Vec<Packed>| {
             let lanes = || tries.par_iter().with_min_len(TASK);

@@ -243,7 +243,7 @@ pub struct Book {
     pub names: Arc<Names>,
     pub settings: Settings,
     pub limits: Limits,
-    /// Format codes, by the numbers in [`Column::formats`].
+    /// Format codes, by the numbers in [`SheetColumn::formats`].
     pub number_formats: Arc<[String]>,
     /// The file that it was read from, for `CELL("filename")`.
     pub path: Option<Arc<std::path::Path>>,
@@ -252,7 +252,7 @@ pub struct Book {
     pub pivot_tables: Arc<[PivotTable]>,
     /// Whether its file may define functions of its own.
     pub may_have_macros: bool,
-    /// By the ids in [`Column::literals`].
+    /// By the ids in [`SheetColumn::literals`].
     pub literals: Arc<Literals>,
     /// With one, @RISK's distributions are drawn from. Without, they give their static values.
     pub sampler: Option<Arc<Sampler>>,

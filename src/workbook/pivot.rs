@@ -105,7 +105,7 @@ impl ItemKey {
 
 /// The rows or the columns of values.
 pub struct Axis {
-    /// Places in [`Layout::fields`], from the outermost in.
+    /// Places in [`PivotLayout::fields`], from the outermost in.
     fields: Vec<usize>,
     lines: Vec<PivotLine>,
     /// The places in `lines`, by how many items a line has and by the last of them.
@@ -118,7 +118,7 @@ pub struct PivotLine {
     pub offset: usize,
     /// Its item of each field from the outermost in. A subtotal lacks the inner ones, and a grand total has none.
     pub items: Vec<u32>,
-    /// Its place in [`Layout::data_fields`], if those lie along this axis.
+    /// Its place in [`PivotLayout::data_fields`], if those lie along this axis.
     pub data_field: Option<usize>,
     /// It is a line of its own for a total, and not one that an item heads.
     pub is_total: bool,

@@ -101,6 +101,16 @@ fn goal_seek_finds_a_root_or_says_why_not() {
 }
 
 #[test]
+fn a_goal_out_of_reach_shows_the_nearest_point_within_the_bounds() {
+    for (bounds, nearest) in [("3..9", 3.0), ("7..9", 7.0), ("-9..-4", -4.0)] {
+        let problem = Problem::target("B1", "2").change("A1", bounds);
+        let solution = book(&[("A1", "5"), ("B1", "=A1^2")]).solve(&problem, &cpu()).unwrap();
+        let values = [&solution.variables()[0], solution.objective().unwrap()].map(|own| own.value().cloned());
+        assert_eq!((solution.is_found(), values), (false, [nearest, nearest * nearest].map(|x| Some(x.into()))));
+    }
+}
+
+#[test]
 fn each_scenario_seeks_its_own_goal() {
     let book = book(&[("A1", "1"), ("A3", "=RAND()"), ("B1", "=A1^2-A2-A3")]);
     let scenarios = Scenarios::new().vary("A2", "normal(2,3)").count(40).seek("B1", "0", "A1", "0..");

@@ -1,7 +1,7 @@
 //! The loop over a sweep's batches.
 
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::{Sweep, SweepOutcome, SweepPart};
 use crate::backend::cpu::Observer;
@@ -43,9 +43,12 @@ impl Sweep {
             let (scenarios, report, gathered, unsolved, writing) = Default::default();
             let mut part =
                 SweepPart { identity: self.identity(), range, scenarios, report, gathered, unsolved, writing };
-            let ended = self.model.failures().watch(|| self.batches(&mut part, &options, each, gatherer.as_mut()));
+            let mut seeking = Duration::ZERO;
+            let ended = (self.model.failures())
+                .watch(|| self.batches(&mut part, &mut seeking, &options, each, gatherer.as_mut()));
             // Taken even after a failure, so that the next run's counts start from zero.
-            let seeking = std::mem::replace(&mut part.report, self.model.report()).timings.calculate;
+            part.report = self.model.report();
+            // The model times only its own part of a goal seek.
             part.report.timings.calculate = part.report.timings.calculate.max(seeking);
             part.report.warnings.extend(self.setup.feed.warnings());
             let start = ended.map(|()| Instant::now())?;
@@ -56,6 +59,7 @@ impl Sweep {
     fn batches(
         &mut self,
         part: &mut SweepPart,
+        seeking: &mut Duration,
         options: &Options,
         mut each: Option<&mut Receiver>,
         mut gatherer: Option<&mut Gatherer>,
@@ -86,8 +90,7 @@ impl Sweep {
                 (Some(seek), _) => {
                     let start = Instant::now();
                     let ends = seek.run(model, span, |lane| first.wrapping_add(lane as u64), inputs, columns)?;
-                    // The model times only its own part of the search.
-                    part.report.timings.calculate += start.elapsed();
+                    *seeking += start.elapsed();
                     part.unsolved.count +=
                         ends.iter().filter(|end| !matches!(end, RootOutcome::Root(_))).count() as u64;
                     part.unsolved.at_steps +=

@@ -4,6 +4,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Instant;
 
+use foldhash::HashMap;
+
 use super::setup::NamedCell;
 use super::{Sweep, SweepOutcome, SweepPart};
 use crate::error::{Error, Result};
@@ -97,13 +99,22 @@ impl Sweep {
     fn contents<'a>(&self, outcome: &'a SweepOutcome, sample: FirstRows) -> Contents<'a> {
         let (setup, book) = (&self.setup, &self.setup.workbook.engine.book);
         let formats = setup.workbook.origin.number_formats(book);
-        let format = |cell: Cell| formats.code(cell).unwrap_or("General").to_owned();
+        let format = |cell: Cell| report::without_fill(formats.code(cell).unwrap_or("General"));
         let place = |area: Area| if book.sheet(area.sheet).is_scratch { String::new() } else { book.label(area) };
         let column = |NamedCell { name, cell }: &NamedCell| {
             let area = setup.feed.ranges.iter().copied().find(|range| range.first() == *cell).unwrap_or(cell.area());
             let title =
                 book.caption(area).filter(|_| !book.sheet(cell.sheet).is_scratch).unwrap_or_else(|| name.clone());
             ReportColumn { title, place: place(area), format: format(*cell) }
+        };
+        let columns = |named: &[NamedCell]| {
+            let (mut all, mut uses): (Vec<ReportColumn>, HashMap<String, usize>) =
+                (named.iter().map(column).collect(), HashMap::default());
+            all.iter().for_each(|own| *uses.entry(own.title.clone()).or_default() += 1);
+            for (own, named) in all.iter_mut().zip(named).filter(|(own, _)| uses[&own.title] > 1) {
+                own.title += &format!(" ({})", named.cell.pos);
+            }
+            all
         };
         let own_rule = |input: &NamedCell| {
             book.formula_text(input.cell).map_or(String::new(), |text| format!("={}", text.replace("_xll.", "")))
@@ -136,10 +147,10 @@ impl Sweep {
         Contents {
             model: book.file_name().into_owned(),
             facts: self.facts(outcome),
-            inputs: setup.inputs.iter().map(column).collect(),
+            inputs: columns(&setup.inputs),
             rules: rules.collect(),
             base_inputs: &outcome.base_inputs,
-            outputs: setup.outputs.iter().map(column).collect(),
+            outputs: columns(&setup.outputs),
             series: setup.ranges.iter().flat_map(series).collect(),
             statistics: &outcome.statistics,
             by: &outcome.by,

@@ -223,11 +223,11 @@ impl Workbook {
         let bounds =
             bounds.or_else(|why| invalid(format!("cannot keep `{}` within `{}`: {why}", goal.changed, goal.bounds)))?;
         let start = references.constant(changed, &[])?.as_number().unwrap_or(0.0);
-        let target =
+        let own_cell =
             if goal.target.trim_start().starts_with('=') { None } else { Some(references.cell(&goal.target)?) };
         drop(references);
         let mut formula = |text: &str| self.engine.add_scratch_formula(text, SheetId(0)).map(Area::first);
-        let target = target.map_or_else(|| formula(&goal.target), Ok)?;
+        let target = own_cell.map_or_else(|| formula(&goal.target), Ok)?;
         let (target, goal_value) = match typed(goal.value.trim(), self.engine.book.settings.dates) {
             Value::Number(number) => (target, number),
             _ => {
@@ -243,7 +243,9 @@ impl Workbook {
         if read.is_some_and(|read| !read.touches(changed.area()))
             && self.engine.book.blocks().all(|block| !block.1.is_spill())
         {
-            return invalid(format!("`{}` does not depend on `{}`", goal.target, goal.changed));
+            let changed = self.engine.book.label(changed.area());
+            let own = own_cell.map_or(String::new(), |cell| format!(" ({})", self.engine.book.label(cell.area())));
+            return invalid(format!("`{}`{own} does not depend on `{}` ({changed})", goal.target, goal.changed));
         }
         Ok(Seek { target, goal: goal_value, changed, start, bounds })
     }

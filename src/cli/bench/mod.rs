@@ -49,7 +49,7 @@ pub struct BenchArgs {
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1_048_000))]
     rows: u32,
     /// The scenarios of each sweep [default: as many as --rows]
-    #[arg(short = 'n', long, value_name = "N", value_parser = options::scenario_count)]
+    #[arg(short = 'n', long = "count", alias = "scenarios", value_name = "COUNT", value_parser = options::scenario_count)]
     scenarios: Option<u64>,
     /// Only these workloads
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = names(), conflicts_with = "book")]

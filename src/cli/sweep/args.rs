@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use clap::ArgGroup;
 use xlcalc::{Margin, Sampling, Scenarios};
 
-use crate::cli::options::{self, DateOrderArg, DecimalMarkArg, EngineArgs, LimitArgs, SetArgs};
+use crate::cli::options::{self, DateOrderArg, DecimalMarkArg, EngineArgs, LimitArgs};
+use crate::cli::set::SetArgs;
 
 const EXAMPLES: &str = "\
-Rules for --vary, in which a number may also be a cell:
+Rules for --vary, in which a number may also be a cell or a formula:
   10,20,50  or  low,high      Each in turn. Lists and grids are crossed, the last changing fastest
   40..60:5  or  grid(0,1,11)  From 40 to 60 in steps of 5; 11 evenly spaced points from 0 to 1
   uniform(MIN,MAX)  triangular(MIN,MODE,MAX)  pert(MIN,MODE,MAX)  normal(MEAN,SD)
@@ -30,7 +31,7 @@ const RESULTS: &str = "Results";
 /// What varies, and what is wanted.
 #[derive(clap::Args)]
 pub struct ScenarioArgs {
-    /// Give a cell, range or name a list, a grid or a distribution. Repeats
+    /// Give a cell, range or name one of the rules below. Repeats
     #[arg(long, value_name = "REF=RULE", value_parser = options::assignment)]
     vary: Vec<(String, String)>,
     /// An output: a cell, range, name or =FORMULA. Repeats [default: the cells marked with RiskOutput]
@@ -61,18 +62,18 @@ impl ScenarioArgs {
 pub struct SweepArgs {
     /// The model. It is not changed
     pub book: PathBuf,
-    /// A CSV file or a workbook with one row for each scenario, and a column for each input. `-` reads standard input
+    /// A CSV file, a workbook or `-`, with a row for each scenario
     #[arg(long, value_name = "FILE", group = "source")]
     pub scenarios: Option<PathBuf>,
     #[command(flatten)]
     pub question: ScenarioArgs,
-    /// How many scenarios [default: every row or combination, or else 10000]
+    /// How many scenarios [default: all that are listed, or else 10000]
     #[arg(short = 'n', long, group = "source", value_parser = options::scenario_count)]
     count: Option<u64>,
     #[command(flatten)]
     pub inputs: SetArgs,
 
-    /// Save every row as CSV, or a report with charts as .xlsx. `-` prints the CSV instead of the summary
+    /// Save every row as CSV, or a report with charts as .xlsx. `-` prints the CSV
     #[arg(short, long, value_name = "OUT", help_heading = RESULTS)]
     pub output: Option<PathBuf>,
     /// Save the statistics as CSV, with a row for each output of each group
@@ -82,7 +83,7 @@ pub struct SweepArgs {
     #[arg(long, value_name = "COLUMN", help_heading = RESULTS)]
     pub by: Vec<String>,
     /// The percentiles to list, from 0 to 100
-    #[arg(long, value_name = "P,...", value_delimiter = ',', help_heading = RESULTS)]
+    #[arg(long, value_name = "P,...", value_delimiter = ',', value_parser = percent, help_heading = RESULTS)]
     pub percentiles: Vec<f64>,
     /// Also move one input at a time from the base case, as a report does
     #[arg(long, help_heading = RESULTS)]
@@ -91,26 +92,26 @@ pub struct SweepArgs {
     #[arg(long, help_heading = RESULTS)]
     pub fail_on_errors: bool,
 
-    /// Correlate the ranks of drawn inputs, by a number or by a matrix in the workbook. Repeats
+    /// Correlate ranks, by a number or a matrix in the workbook. Repeats
     #[arg(long, value_name = "REF,REF=RHO", value_parser = options::assignment, help_heading = DRAWS)]
     correlate: Vec<(String, String)>,
     /// Plain draws, a Latin hypercube, or a scrambled Sobol sequence
     #[arg(long, default_value = "random", value_parser = options::sampling(), help_heading = DRAWS)]
     sampling: Sampling,
-    /// Stop once each mean is known within this, such as 1% or 500, at 95% confidence
+    /// Stop once each mean is within 1% or 500, say, at 95% confidence
     #[arg(long, value_name = "MARGIN", group = "source", value_parser = margin, help_heading = DRAWS)]
     until: Option<Margin>,
-    /// Start at scenario K instead of 0. With one --seed, the parts of a run give the rows of the whole
+    /// Start at scenario K, to run one part of a sweep with a --seed
     #[arg(long, value_name = "K", value_parser = options::whole_number, help_heading = DRAWS)]
     pub first: Option<u64>,
-    /// The size of the Latin hypercube of which this run is a part [default: its count]
+    /// The size of the whole Latin hypercube of which this is a part
     #[arg(long, value_name = "COUNT", value_parser = options::scenario_count, help_heading = DRAWS)]
     strata: Option<u64>,
     /// Which of its values RiskSimtable gives, from 1
     #[arg(long, value_name = "K", help_heading = DRAWS)]
     simulation: Option<u32>,
 
-    /// Make a column feed a cell or a range, or the columns FIRST..LAST the cells of a range. Repeats
+    /// Feed a cell or range from a column, or from columns FIRST..LAST. Repeats
     #[arg(long, value_name = "COLUMN=REF", requires = "scenarios", value_parser = mapping, help_heading = FILE)]
     map: Vec<(String, String)>,
     /// Copy a column, such as an id, to the results. Repeats
@@ -129,6 +130,10 @@ pub struct SweepArgs {
     pub engine: EngineArgs,
     #[command(flatten)]
     pub limits: LimitArgs,
+}
+
+fn percent(text: &str) -> Result<f64, String> {
+    text.trim().trim_end_matches('%').parse().map_err(|_| "it must be a list of numbers, such as 5,50,95".to_owned())
 }
 
 fn margin(text: &str) -> Result<Margin, String> {

@@ -61,10 +61,13 @@ pub fn run(args: &SweepArgs, typed: &[OsString], json: bool) -> CommandResult {
         return Err(CommandFailure::usage("-o - and --json both need standard output: give -o a file"));
     }
     args.statistics.iter().try_for_each(|path| check_statistics_file(args, path))?;
+    if let Some(path) = args.output.as_deref().filter(|path| target::is_neither_csv_nor_workbook(path)) {
+        output::warn(&format!("{} is written as CSV; the name of a report ends in .xlsx", path.display()));
+    }
     let (start, options) = (Instant::now(), args.engine.options()?);
     let bar = Bar::start(&format!("reading {}", args.book.display()));
     let mut book = args.limits.open(&args.book)?;
-    args.inputs.apply(&mut book)?;
+    args.inputs.apply(&mut book)?.iter().for_each(|slip| output::warn(slip));
     let opened = start.elapsed();
 
     bar.stage("calculating");

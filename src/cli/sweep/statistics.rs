@@ -74,7 +74,9 @@ impl StatisticsPrinter<'_> {
     fn figures(&self, output: &Statistics) -> Vec<String> {
         let (digits, ranks) =
             (digits_for(output), self.percents().iter().map(|percent| output.percentile(percent / 100.0)));
-        let first = [shown(output.mean().or(output.chance()), digits), shown(output.standard_deviation(), 4)];
+        let chance = output.chance().filter(|_| output.mean().is_none());
+        let mean = chance.map_or(shown(output.mean(), digits), |chance| format!("{}%", rounded(100.0 * chance, 4)));
+        let first = [mean, shown(output.standard_deviation(), 4)];
         first
             .into_iter()
             .chain([output.min()].into_iter().chain(ranks).chain([output.max()]).map(|figure| shown(figure, digits)))
@@ -86,7 +88,7 @@ impl StatisticsPrinter<'_> {
         let row = |(key, output): (Vec<String>, &Statistics)| {
             [
                 key,
-                vec![output.name().to_owned(), shown(output.sum(), 7)],
+                vec![output.name().to_owned(), shown(output.sum().filter(|_| output.numbers() > 0), 7)],
                 self.figures(output),
                 vec![thousands(errors(output))],
             ]
@@ -163,11 +165,11 @@ fn counts(output: &Statistics) {
     ];
     let kinds = output.errors().map(|(error, count)| format!("{} {error}", thousands(count))).collect::<Vec<_>>();
     let kinds = if kinds.is_empty() { String::new() } else { format!(" ({})", kinds.join(", ")) };
-    let others =
-        others.iter().filter(|other| other.0 > 0).map(|(count, kind)| format!(", {} {kind}", thousands(*count)));
+    let others = others.iter().filter(|other| other.0 > 0).map(|(count, kind)| format!("{} {kind}", thousands(*count)));
     let style = if errors(output) + output.not_calculated() > 0 { DOUBTFUL } else { PLAIN };
-    let (numbers, errors) = (count(output.numbers(), "number"), count(errors(output), "error"));
-    say!(style, "  {numbers}, {errors}{kinds}{}", others.collect::<String>());
+    let numbers = (output.numbers() > 0 || output.chance().is_none()).then(|| count(output.numbers(), "number"));
+    let parts: Vec<String> = numbers.into_iter().chain(others).collect();
+    say!(style, "  {}, {}{kinds}", parts.join(", "), count(errors(output), "error"));
 }
 
 fn histogram(output: &Statistics) {

@@ -352,7 +352,7 @@ impl Lowerer<'_> {
     }
 }
 
-/// The twin of the interpreter's `Vector::ascending`, probe for probe. Past `cells` all is blank, up to `size`.
+/// The twin of the interpreter's `LookupVector::ascending`, probe for probe. Past `cells` all is blank, up to `size`.
 fn ascending(key: Symbol, cells: &[Scalar], are_numbers: &[Flag], size: usize) -> Symbol {
     let (len, none) = (cells.len(), Symbol::from(size as f64));
     // For each place: the next number from there on, and the end of the run of equal numbers that it starts.
@@ -382,7 +382,7 @@ fn ascending(key: Symbol, cells: &[Scalar], are_numbers: &[Flag], size: usize) -
     clamped(place, 0.0, size as f64)
 }
 
-/// The twin of `Vector::descending`.
+/// The twin of `LookupVector::descending`.
 fn descending(key: Symbol, cells: &[Scalar], are_numbers: &[Flag]) -> Symbol {
     let (mut place, mut has_stopped) = (Symbol::from(0.0), Flag::FALSE);
     for (index, (cell, &is_number)) in cells.iter().zip(are_numbers).enumerate() {
@@ -392,7 +392,7 @@ fn descending(key: Symbol, cells: &[Scalar], are_numbers: &[Flag]) -> Symbol {
     place
 }
 
-/// The twin of `Vector::nearest`, among numbers and errors.
+/// The twin of `LookupVector::nearest`, among numbers and errors.
 fn nearest(key: Symbol, cells: &[Scalar], are_numbers: &[Flag], is_larger: bool, from_end: bool) -> Symbol {
     let turned = |number: Symbol| if is_larger { -number } else { number };
     let (mut place, mut best) = (Symbol::from(0.0), Symbol::from(f64::NEG_INFINITY));
@@ -405,7 +405,7 @@ fn nearest(key: Symbol, cells: &[Scalar], are_numbers: &[Flag], is_larger: bool,
     place
 }
 
-/// The twin of `Vector::bisect`, among numbers.
+/// The twin of `LookupVector::bisect`, among numbers.
 fn bisect(key: Symbol, cells: &[Scalar], side: i8, is_descending: bool) -> Symbol {
     let size = cells.len() as f64;
     let place = |rank: Symbol| if is_descending { Symbol::from(size - 1.0) - rank } else { rank };

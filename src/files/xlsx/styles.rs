@@ -136,7 +136,7 @@ impl<'a> NumberFormats<'a> {
         Ok(self.stored(package, cell)?.map_or(own, |place| &codes[place]))
     }
 
-    /// A function that gives a cell's category if it is `wanted`. No sheet is read unless some format is.
+    /// A function that gives a cell's category if `is_wanted` accepts it. No sheet is read unless it accepts a format.
     pub fn categories(
         self,
         is_wanted: fn(Category) -> bool,

@@ -72,7 +72,11 @@ impl ChartData {
         let mut histogram = chart(ChartType::Column, "Distribution");
         histogram.add_series().set_categories(&labels).set_values(&shares).set_gap(8).set_format(&mut fill(BLUE));
         let interval = bins.len().div_ceil(5) as u16;
-        histogram.x_axis().set_name("From").set_label_interval(interval).set_tick_interval(interval);
+        histogram
+            .x_axis()
+            .set_name("Value, at the left edge of each bar")
+            .set_label_interval(interval)
+            .set_tick_interval(interval);
         histogram.y_axis().set_name("Share of scenarios").set_num_format("0%").set_major_gridlines_line(&grid());
 
         let fractions = || (0..=200).map(|step| f64::from(step) / 200.0);
@@ -106,6 +110,8 @@ impl ChartData {
     pub fn tornado(&mut self, bars: &[(&str, [Option<f64>; 2])], code: &str) -> XlsxResult<Chart> {
         let titles = self.column(bars.iter().map(|bar| bar.0.chars().take(40).collect::<String>()))?;
         let mut tornado = chart(ChartType::Bar, "Change from the base case, one input at a time");
+        // Two bars on one side of the base case would hide each other.
+        let is_one_sided = bars.iter().any(|bar| matches!(bar.1, [Some(low), Some(high)] if low * high > 0.0));
         for (end, (name, colour)) in [("Input low", ORANGE), ("Input high", BLUE)].into_iter().enumerate() {
             let changes = self.column(bars.iter().map(|bar| bar.1[end]))?;
             tornado
@@ -113,7 +119,7 @@ impl ChartData {
                 .set_name(name)
                 .set_categories(&titles)
                 .set_values(&changes)
-                .set_overlap(100)
+                .set_overlap(if is_one_sided { 0 } else { 100 })
                 .set_gap(50)
                 .set_format(&mut fill(colour));
         }

@@ -46,6 +46,30 @@ pub fn distinguishing(own: &str, numbers: &[f64], dates: DateSystem) -> String {
     authors.into_iter().chain(others).find(tells).unwrap_or_else(|| "General".into())
 }
 
+/// A format for numbers between two ends. It shows a tenth of their distance, so that 3.5% does not pass for 4%.
+pub fn of_span(own: &str, [low, high]: [f64; 2], are_whole: bool, dates: DateSystem) -> String {
+    let steps = if are_whole { 1 } else { 10 };
+    let points: Vec<f64> = (0..=steps).map(|step| low + (high - low) * f64::from(step) / f64::from(steps)).collect();
+    match distinguishing(own, &points, dates) {
+        code if code == COUNT && own != COUNT && !are_whole => with_digits(4, high.abs().max(low.abs()), own),
+        code => code,
+    }
+}
+
+/// The code without the `*` that fills a cell, which in a wide column sets a currency's sign beside the number before.
+pub fn without_fill(code: &str) -> String {
+    let (mut kept, mut rest, mut is_quoted) = (String::new(), code.chars(), false);
+    while let Some(c) = rest.next() {
+        is_quoted ^= c == '"';
+        match c {
+            '*' if !is_quoted => drop(rest.next()),
+            '\\' | '_' if !is_quoted => kept.extend([c].into_iter().chain(rest.next())),
+            _ => kept.push(c),
+        }
+    }
+    kept
+}
+
 /// The format for an output's values.
 pub fn of_values(own: &str, output: &Statistics, dates: DateSystem) -> String {
     let ends = [output.percentile(0.05).or(output.min()), output.mean(), output.percentile(0.95).or(output.max())];
@@ -63,4 +87,27 @@ pub fn of_values(own: &str, output: &Statistics, dates: DateSystem) -> String {
 /// The format for a difference between values that have the format `code`. Between dates that is a number of days.
 pub fn of_distances(code: &str, size: f64) -> String {
     if Category::of(code) == Category::Number { code.to_owned() } else { with_digits(3, size, "") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_span_keeps_the_authors_format_only_if_that_is_fine_enough() {
+        let cases = [
+            ("0%", [0.035, 0.06], false, "#,##0.000%"),
+            ("0%", [0.2, 0.6], false, "0%"),
+            ("0", [1.0, 3.0], true, "0"),
+            ("General", [0.0, 10.0], false, "#,##0.00"),
+        ];
+        for (own, ends, are_whole, expected) in cases {
+            assert_eq!(of_span(own, ends, are_whole, DateSystem::default()), expected);
+        }
+    }
+
+    #[test]
+    fn only_a_fill_is_dropped() {
+        assert_eq!(without_fill(r#"_-£* #,##0_*;"*x"\*0*-"#), r#"_-£#,##0_*;"*x"\*0"#);
+    }
 }

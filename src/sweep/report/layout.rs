@@ -118,7 +118,7 @@ impl Page {
             let format = Format::new().set_bold().set_text_wrap().set_border_bottom(FormatBorder::Thin).set_align(side);
             let format = if side == FormatAlign::Left && col > 0 { format.set_indent(1) } else { format };
             self.sheet.write_string_with_format(self.row, col, cut(heading), &format)?;
-            self.widen(col, heading.split(' ').map(|word| word.chars().count()).max().unwrap_or(0));
+            self.widen(col, heading.split_whitespace().map(|word| word.chars().count()).max().unwrap_or(0));
         }
         self.row += u32::from(!headings.is_empty());
         rows.into_iter().try_for_each(|row| self.add_row(row))

@@ -11,7 +11,7 @@ mod summary;
 use std::io::{self, Write};
 use std::ops::Range;
 
-pub use formats::shown;
+pub use formats::{shown, without_fill};
 pub use rows::{FirstRows, SAMPLE_ROWS};
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Workbook, XlsxError};
 

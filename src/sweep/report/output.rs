@@ -100,8 +100,8 @@ fn drivers(
 ) -> XlsxResult {
     let row = |input: &&Sensitivity| {
         let (column, swing) = (&contents.inputs[input.place], input.swing());
-        let own =
-            formats::distinguishing(&column.format, &swing.map_or([0.0; 2], |swing| swing.inputs()), contents.dates);
+        let ends = swing.map_or([0.0; 2], |swing| swing.inputs());
+        let own = formats::of_span(&column.format, ends, ends.iter().all(|end| end.fract() == 0.0), contents.dates);
         let at = |extreme: Option<&Extreme>| {
             ReportCell::value(extreme.and_then(|extreme| extreme.inputs()[input.place].as_ref()), &own)
         };
@@ -117,11 +117,11 @@ fn drivers(
         "Input",
         "Low",
         "High",
-        "Output at low",
-        "Output at high",
-        "Rank correlation",
-        "Least mean",
-        "Greatest mean",
+        "Output\nat low",
+        "Output\nat high",
+        "Rank\ncorrelation",
+        "Least\nmean",
+        "Greatest\nmean",
         "At lowest",
         "At highest",
     ];

@@ -58,12 +58,7 @@ pub fn page(contents: &Contents) -> XlsxResult<Worksheet> {
         let values = || rows.iter().map(|row| row.1[place].clone().map(Value::shown));
         let numbers = || values().filter_map(|value| value?.as_number());
         let ends = [numbers().reduce(f64::min), numbers().reduce(f64::max)].map(Option::unwrap_or_default);
-        let code = match formats::distinguishing(own, &ends, contents.dates) {
-            code if code == formats::COUNT && *own != code && numbers().any(|number| number.fract() != 0.0) => {
-                formats::with_digits(4, ends[1].max(-ends[0]), own)
-            }
-            code => code,
-        };
+        let code = formats::of_span(own, ends, numbers().all(|number| number.fract() == 0.0), contents.dates);
         let longest = ends
             .map(|end| formats::shown(&end.into(), &code, contents.dates).chars().count())
             .into_iter()

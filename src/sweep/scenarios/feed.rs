@@ -16,6 +16,8 @@ use crate::workbook::address::{Area, Cell};
 use crate::workbook::value::{Packed, Value, same_but_for_case};
 
 const DEFAULT_COUNT: u64 = 10_000;
+/// Fewer draws than this say too little of a distribution to have been meant, unless their count was given.
+const FEWEST_DRAWS: u64 = 100;
 /// The default count for a run that ends when it is precise enough.
 const DEFAULT_LIMIT: u64 = 100_000_000;
 
@@ -69,7 +71,11 @@ impl Feed {
                     (InputSource::List { values: pack(values), run: 1 }, "a list of values")
                 }
                 ScenarioColumn::Rule(rule) => match vary::parse(rule, resolver, &feed.inputs, place) {
-                    Ok(source) => (source, rule.trim()),
+                    Ok(source) => {
+                        let doubt = vary::doubt(rule.trim(), &source, &feed.inputs[place]);
+                        feed.warnings.extend(doubt.map(|why| format!("check the rule `{rule}` for `{name}`: {why}")));
+                        (source, rule.trim())
+                    }
                     Err(fix) => return invalid(format!("cannot vary `{name}` by `{rule}`: {fix}")),
                 },
             };
@@ -184,6 +190,11 @@ impl Feed {
             return Err(past_the_end(first));
         } else if let Some(combinations) = combinations.filter(|&all| first == 0 && end < all && rows != Some(0)) {
             self.warnings.push(format!("only the first {end} of {combinations} combinations are run"));
+        } else if asked.or(rows).is_none()
+            && end < FEWEST_DRAWS
+            && self.sources.iter().any(|source| matches!(source, InputSource::Draw(_)))
+        {
+            self.warnings.push(format!("the lists make only {end} scenarios: give a count for more random draws"));
         }
         Ok(end)
     }

@@ -41,6 +41,8 @@ pub trait Resolver {
     fn input(&self, name: &str, cell: Cell) -> Result<InputCell>;
     /// The calculated value of a cell. It is an error if its formula depends on one of `inputs`.
     fn constant(&self, cell: Cell, inputs: &[InputCell]) -> Result<Value>;
+    /// The same for a formula without its `=`, which is in no cell.
+    fn formula(&self, text: &str, inputs: &[InputCell]) -> Result<Value>;
 
     fn cell(&self, reference: &str) -> Result<Cell> {
         let area = self.area(reference)?;

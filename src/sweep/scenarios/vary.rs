@@ -39,6 +39,32 @@ pub fn parse(rule: &str, resolver: &dyn Resolver, inputs: &[InputCell], place: u
     }
 }
 
+/// Why a valid rule may not say what was meant. `source` is what [`parse`] made of it.
+pub fn doubt(rule: &str, source: &InputSource, input: &InputCell) -> Option<&'static str> {
+    let is_thousands = |item: &str| item.len() == 3 && item.starts_with('0') && item.parse::<u16>().is_ok();
+    let is_share_of_the_mean = |(name, rest): (String, &str)| match split_list(rest.trim_end_matches(')'))[..] {
+        [mean, deviation] => {
+            name == "normal" && deviation.ends_with('%') && mean.parse::<f64>().is_ok_and(|mean| mean.abs() >= 2.0)
+        }
+        _ => false,
+    };
+    let InputSource::List { values, .. } = source else {
+        let why = "a deviation of 10% is 0.1, and not a tenth of the mean, which is written normal(50,50*10%)";
+        return call(rule).is_some_and(is_share_of_the_mean).then_some(why);
+    };
+    if !input.own_value.is_number() {
+        None
+    } else if values.iter().any(|value| value.is_text()) {
+        Some("it puts text in a cell that holds a number")
+    } else if rule.split(',').skip(1).any(is_thousands) {
+        Some("each comma starts a new value, so write 1000 for 1,000")
+    } else if values.len() == 1 && !rule.contains(':') && rule.split_once("..").is_some_and(|(from, to)| from != to) {
+        Some("it gives one value, since the step is 1 unless you write FROM..TO:STEP")
+    } else {
+        None
+    }
+}
+
 /// `MIN..MAX`, of which either end or the whole may be left out.
 pub fn bounds(text: &str, resolver: &dyn Resolver) -> RuleResult<[f64; 2]> {
     let parser = Parser { resolver, inputs: &[], place: 0 };
@@ -72,13 +98,17 @@ impl Parser<'_> {
         typed(text.trim(), self.resolver.book().settings.dates)
     }
 
-    /// A number, or a cell that holds one. The input's own cell stands for the value that the workbook has there.
+    /// A number, or a cell or a formula that gives one. The input's own cell stands for the value that the workbook has there.
     fn argument(&self, text: &str) -> RuleResult<Argument> {
         let text = text.trim();
         if let Value::Number(number) = self.typed(text) {
             return Ok(Argument::Number(number));
         }
-        let cell = self.resolver.cell(text).map_err(|error| format!("`{text}` is not a number, and {error}"))?;
+        let cell = match self.resolver.cell(text) {
+            Ok(cell) => cell,
+            Err(_) if text.contains(['*', '/', '+', '-', '^', '(']) => return self.formula(text),
+            Err(error) => return Err(format!("`{text}` is not a number, and {error}")),
+        };
         match self.inputs.iter().position(|input| input.cell == cell) {
             Some(earlier) if earlier < self.place => Ok(Argument::Input(earlier)),
             Some(later) if later > self.place => {
@@ -86,12 +116,18 @@ impl Parser<'_> {
             }
             _ => {
                 let value = self.resolver.constant(cell, self.inputs).map_err(|error| error.to_string())?;
-                value
-                    .as_number()
-                    .map(Argument::Number)
-                    .ok_or_else(|| format!("`{text}` is not a number, and its cell holds none"))
+                let label = || self.resolver.book().label(cell.area());
+                let number = value.as_number().map(Argument::Number);
+                number.ok_or_else(|| format!("`{text}` is not a number, and {} holds none", label()))
             }
         }
+    }
+
+    fn formula(&self, text: &str) -> RuleResult<Argument> {
+        let others: Vec<InputCell> =
+            (0..).zip(self.inputs).filter(|entry| entry.0 != self.place).map(|entry| entry.1.clone()).collect();
+        let value = self.resolver.formula(text.trim_start_matches('='), &others).map_err(|error| error.to_string())?;
+        value.as_number().map(Argument::Number).ok_or_else(|| format!("`{text}` does not give a number"))
     }
 
     fn constant(&self, text: &str) -> RuleResult<f64> {
