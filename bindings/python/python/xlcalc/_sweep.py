@@ -93,7 +93,7 @@ class Sweep:
             folder = Folder.make(self.output, self._columns(native), sample, self.definition.first, calendar)
         ranges = self._ranges(native.count, len(native.inputs + native.outputs) * (self.keeps_rows or is_parquet))
         if self.executor is None:
-            ending = ((own, Runner(native, self.keeps_rows, folder).run(own)) for own in ranges)
+            ending = ((own, Runner(native, self.book, self.keeps_rows, folder).run(own)) for own in ranges)
         else:
             contents = None if self.definition.file is None else Path(self.definition.file).read_bytes()
             task = Task(
