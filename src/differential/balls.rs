@@ -1,5 +1,7 @@
 //! The arithmetic of the precisions below fp64. Whatever a device claims to know of a result must be true.
 
+use rayon::prelude::*;
+
 use super::cases;
 use super::generate::Dice;
 use super::run::{SHEET, is_exhaustive, sample};
@@ -193,25 +195,28 @@ fn the_commonest_functions_are_enclosed_and_decided() {
 #[test]
 fn the_cases_of_every_numeric_function_are_enclosed() {
     let Some(_) = test_device() else { return };
-    let (calls, mut dice) = (plain_calls(), Dice(1));
+    let calls = plain_calls();
     let is_called = |function: &&Function| calls.iter().any(|call| call.0 == function.name);
     let functions: Vec<&Function> = functions::all().filter(is_called).collect();
     assert!(functions.len() > 150 || std::env::var_os("XLCALC_CASES").is_some(), "{}", functions.len());
     let functions = sample(functions, 13);
-    let placed = |(name, args)| Some((functions.iter().position(|function| function.name == name)?, args));
-    let mut all = Vec::new();
-    for (place, args) in calls.into_iter().filter_map(placed) {
-        // Also near each case, where the arguments are not such round numbers.
-        let nudged =
-            args.iter().map(|arg| arg * if dice.below(2) == 0 { 1.0 } else { 1.0 + number(&mut dice, false) / 4e3 });
-        all.extend([(place, args.clone()), (place, nudged.collect())]);
-    }
+    // One kernel with every function would take a GPU's driver many minutes to build.
+    let shares = |dialect| -> Vec<f64> {
+        let of_some = |functions: &[&Function]| {
+            let (mut all, mut dice) = (Vec::new(), Dice(1));
+            for (name, args) in &calls {
+                let Some(place) = functions.iter().position(|function| function.name == *name) else { continue };
+                // Also near each case, where the arguments are not such round numbers.
+                let nudge = |arg| arg * if dice.below(2) == 0 { 1.0 } else { 1.0 + number(&mut dice, false) / 4e3 };
+                all.extend([(place, args.clone()), (place, args.iter().map(nudge).collect())]);
+            }
+            encloses(dialect, functions, &all)
+        };
+        functions.par_chunks(8).flat_map_iter(of_some).collect()
+    };
     for dialect in [PAIRS, SINGLE] {
-        let shares = encloses(dialect, &functions, &all);
-        assert!(
-            shares.iter().sum::<f64>() > if is_exhaustive() { 0.7 } else { 0.5 } * shares.len() as f64,
-            "{dialect:?}: {shares:?}"
-        );
+        let (shares, least) = (shares(dialect), if is_exhaustive() { 0.7 } else { 0.5 });
+        assert!(shares.iter().sum::<f64>() > least * shares.len() as f64, "{dialect:?}: {shares:?}");
     }
 }
 

@@ -1,5 +1,7 @@
 //! Sweeps and groups on a device that works with fewer digits than fp64 has: what they give, and where they ran.
 
+use rayon::prelude::*;
+
 use super::devices::with_faults;
 use super::generate::Dice;
 use super::run::{agree, cell, empty_book, engine, fill, is_exhaustive, on_device, options, put, sample};
@@ -117,16 +119,18 @@ fn only_the_scenarios_that_are_too_close_to_call_go_to_the_cpu() {
 #[test]
 fn each_idiom_is_right_with_fewer_digits() {
     let Some(on_device) = on_device() else { return };
-    let (mut on_device_wholly, idioms) = ([0; 2], super::models::idioms());
-    for lines in sample(idioms.chunks(if is_exhaustive() { 6 } else { 2 }), 100) {
-        let (book, outputs) = super::models::model(&mut Dice(1), lines);
-        for ((precision, tolerance), count) in NARROW.into_iter().zip(&mut on_device_wholly) {
+    let idioms = super::models::idioms();
+    let models = sample(idioms.chunks(if is_exhaustive() { 6 } else { 2 }), 100);
+    let on_device_wholly = NARROW.map(|(precision, tolerance)| {
+        let is_on_device = |lines: &&&[_]| {
+            let (book, outputs) = super::models::model(&mut Dice(1), lines);
             let (inputs, under_test) = (["Z1", "Z2", "Z3"].map(cell), on_device.clone().precision(precision));
             let report = sweep(&book, &inputs, &columns(&[(0.25, 4.0); 3], 9), &outputs, &under_test, tolerance);
             assert!(report.warnings().iter().all(|warning| !warning.contains("device")), "{report:?}");
-            *count += usize::from(share_on_device(&report) > 0.5);
-        }
-    }
+            share_on_device(&report) > 0.5
+        };
+        models.par_iter().filter(is_on_device).count()
+    });
     assert!(!is_exhaustive() || on_device_wholly[0] >= 4 && on_device_wholly[1] >= 2, "{on_device_wholly:?}");
 }
 
