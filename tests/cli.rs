@@ -65,7 +65,7 @@ fn slips_in_naming_and_setting_cells_are_pointed_out() {
     }
     let sound = "--set Model!B1=30% --set Model!B2==2 --set Model!C1=1 --set Model!A1=";
     assert_eq!(scratch.run(&format!("recalc a.xlsx --dry-run {sound} --get B2"), 0).says("Sheet1!B2 is empty").err, "");
-    scratch.run("recalc a.xlsx --dry-run --get TAX", 2).complains("give the address Model!B1 in place of its label");
+    scratch.run("recalc a.xlsx --dry-run --get TAX", 2).complains("not its label (see Model!A1)");
     scratch.run("solve a.xlsx --target B2=1 --change Model!B1", 2).complains("`B2` (Sheet1!B2) does not depend");
 }
 

@@ -87,6 +87,7 @@ fn faulty_definitions_say_what_to_write() {
         (price("normal(kind,1)"), "Sheet1!A3 holds none"),
         (price("normal(kind*2,1)"), "`kind*2` does not give a number"),
         (price("normal(units*2,1)").vary("units", "1,2"), "`units*2` depends on the input `units`"),
+        (price("normal(A1:A2*2,1)"), "gives more than one value"),
         (price("0..1:0"), "the step is too small"),
         (price("40:60:5"), "steps such as 40..60:5"),
         (price("1,2").first(2), "there is no scenario 2"),

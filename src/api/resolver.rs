@@ -67,8 +67,11 @@ impl Resolver for References<'_> {
 
     fn formula(&self, text: &str, inputs: &[InputCell]) -> Result<Value> {
         let mut copy = self.workbook.clone();
-        let cell = copy.engine.add_scratch_formula(&format!("={text}"), SheetId(0))?.first();
-        copy.references(self.options)?.result(cell, &format!("`{text}`"), inputs)
+        let area = copy.engine.add_scratch_formula(&format!("={text}"), SheetId(0))?;
+        if !area.rect.is_cell() {
+            return Err(Error::Invalid(format!("`{text}` gives more than one value")));
+        }
+        copy.references(self.options)?.result(area.first(), &format!("`{text}`"), inputs)
     }
 }
 

@@ -60,9 +60,12 @@ fn unknown(book: &Book, text: &str) -> Error {
     let expr = expr.filter(|expr| matches!(expr, Expr::Name(..) | Expr::Table(_)));
     let missing = sheet.or_else(|| faults::missing(book, own, &expr?));
     let why = missing.unwrap_or_else(|| format!("`{text}` does not name a cell or a range"));
-    Error::Invalid(match book.labelled(text) {
-        Some(cell) => format!("give the address {} in place of its label; {why}", book.label(cell.area())),
-        None if text.starts_with('=') => format!("{why}: only a sweep's output or a goal can be a formula"),
-        None => why,
+    let labels: Vec<String> = book.cells_with_label(text).take(3).map(|cell| book.label(cell.area())).collect();
+    Error::Invalid(if !labels.is_empty() {
+        format!("give the address of the number, and not its label (see {}); {why}", labels.join(", "))
+    } else if text.starts_with('=') {
+        format!("{why}: only a sweep's output or a goal can be a formula")
+    } else {
+        why
     })
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::Book;
-use super::address::{Area, Cell, Col, Direction, Pos, Rect};
+use super::address::{Area, Cell, Direction, Pos, Rect, Row};
 use super::value::{Packed, Unpacked, rich};
 
 /// So many cells are looked through for a label, beyond the numbers of its own row or column.
 const REACH: usize = 6;
 const LONGEST: usize = 80;
-const SEARCHED_ROWS: usize = 1000;
+const LAST_SEARCHED: Row = Row(999);
 
 /// A text that was found by walking left or up.
 struct FoundLabel {
@@ -46,18 +46,14 @@ impl Book {
         self.text_before(cell, Direction::Across).is_some_and(|found| found.is_adjacent)
     }
 
-    /// The first number that has `label` beside it or just above it. Only the top of each sheet is searched.
-    pub fn labelled(&self, label: &str) -> Option<Cell> {
-        let class = self.texts.class_of(label)?;
-        let is_label = |value: Packed| matches!(value.unpack(), Unpacked::Text(id) if id.class() == class);
-        self.own_sheets().find_map(|(id, sheet)| {
-            let top = Rect::sized(Pos::default(), SEARCHED_ROWS, Col::COUNT as usize)?;
-            let mut near = sheet.occupied(top).filter(|cell| is_label(cell.1)).flat_map(|(pos, _)| {
-                let steps = (1..=REACH).map(|right| (0, right)).chain([(1, 0)]);
-                steps.filter_map(move |(down, right)| Some(Rect::sized(pos, down + 1, right + 1)?.last()))
-            });
-            let is_number = |cell: &Cell| self.get(*cell).is_number() || self.source(*cell).is_some();
-            near.find_map(|pos| Some(Cell { sheet: id, pos }).filter(is_number))
+    /// The cells near the top of each sheet that hold this text, in any letter case.
+    pub fn cells_with_label(&self, label: &str) -> impl Iterator<Item = Cell> {
+        let top = Rect { bottom: LAST_SEARCHED, ..Rect::SHEET };
+        self.texts.class_of(label).into_iter().flat_map(move |class| {
+            let is_label = move |value: Packed| matches!(value.unpack(), Unpacked::Text(id) if id.class() == class);
+            self.own_sheets().flat_map(move |(id, sheet)| {
+                sheet.occupied(top).filter(move |cell| is_label(cell.1)).map(move |(pos, _)| Cell { sheet: id, pos })
+            })
         })
     }
 

@@ -31,7 +31,7 @@ const RESULTS: &str = "Results";
 /// What varies, and what is wanted.
 #[derive(clap::Args)]
 pub struct ScenarioArgs {
-    /// Give a cell, range or name one of the rules below. Repeats
+    /// Give a cell, range or name a list, grid or distribution. Repeats
     #[arg(long, value_name = "REF=RULE", value_parser = options::assignment)]
     vary: Vec<(String, String)>,
     /// An output: a cell, range, name or =FORMULA. Repeats [default: the cells marked with RiskOutput]

@@ -138,7 +138,8 @@ pub fn groups(contents: &Contents) -> XlsxResult<Option<Worksheet>> {
     let rows = pairs.take(LONGEST).map(|(group, place)| {
         let (output, column, code) = (&group.statistics()[place], &contents.outputs[place], &codes[place]);
         let key = group.key().iter().map(|value| ReportCell::value(Some(value), "General"));
-        let sum = ReportCell::number(output.sum(), &formats::of_distances(code, output.sum().unwrap_or(0.0)));
+        let sum = output.sum().filter(|_| output.numbers() > 0);
+        let sum = ReportCell::number(sum, &formats::of_distances(code, sum.unwrap_or(0.0)));
         let named = [
             ReportCell::Text(column.title.clone()),
             ReportCell::Text(column.place.clone()),

@@ -56,18 +56,14 @@ def array_of(data: Any) -> Any:
 
 def _has_plain_rows(frame: Any) -> bool:
     """Whether an Arrow frame has no offset and no null rows of its own, which its columns would know nothing of."""
+    import nanoarrow
+
     return all(
         not chunk.offset
         and not (chunk.null_count and chunk.buffers[0])
         and all(child.length == chunk.length for child in chunk.children)
-        for chunk in _chunks(frame)
+        for chunk in map(nanoarrow.c_array, frame.iter_chunks())
     )
-
-
-def _chunks(frame: Any) -> list[Any]:
-    import nanoarrow
-
-    return [nanoarrow.c_array(chunk) for chunk in frame.iter_chunks()]
 
 
 def _is_arrow(data: object) -> bool:
