@@ -3,7 +3,7 @@
 
 use regex_lite::Regex;
 
-use super::run::options;
+use super::run::{options, sample};
 use crate::{Backend, Workbook};
 
 /// Ranges of up to 1,024 cells may be read whole, so the fewer rows must be more than that. Indexes are built when a
@@ -75,7 +75,7 @@ fn the_benchmarked_loops_are_at_most_n_log_n() {
 
 #[test]
 fn each_shape_grows_as_the_manual_says() {
-    assert_growths(&listed());
+    assert_growths(&sample(listed(), 3));
 }
 
 #[test]

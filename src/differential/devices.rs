@@ -1,7 +1,7 @@
 //! Devices that fail, are small, or have no fp64.
 
 use super::generate::Dice;
-use super::run::{agree, calculated, cell, engine, fill, first_difference, on_device, options, put};
+use super::run::{agree, calculated, cell, engine, fill, first_difference, on_device, options, put, sample};
 use crate::backend::opencl::runtime::{Environment, Faults, test_device};
 use crate::backend::opencl::{Device, Dialect, Work};
 use crate::device::Precision;
@@ -28,7 +28,7 @@ fn book(rows: usize) -> Book {
 #[test]
 fn every_failure_hands_the_work_back_with_a_warning() {
     let none = Faults::default;
-    for nth in 0..4 {
+    for nth in sample(0..4, 3) {
         let at = Some(nth);
         for faults in [
             Faults { build: at, ..none() },

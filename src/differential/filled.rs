@@ -72,14 +72,14 @@ fn filled_cases_agree(under_test: &Options, cases: Vec<Case>) -> Vec<Case> {
 
 #[test]
 fn cases_filled_down_agree_on_the_cpu() {
-    filled_cases_agree(&options(Backend::Cpu), sample(cases::all(), 3));
+    filled_cases_agree(&options(Backend::Cpu), sample(cases::all(), 7));
 }
 
 #[test]
 fn cases_filled_down_agree_on_a_device() {
     let Some(options) = on_device() else { return };
     let formulas: String =
-        filled_cases_agree(&options, sample(cases::all(), 61)).iter().map(|case| case.formula.to_uppercase()).collect();
+        filled_cases_agree(&options, sample(cases::all(), 97)).iter().map(|case| case.formula.to_uppercase()).collect();
     let is_numeric =
         |function: &&functions::Function| matches!(function.body, functions::Body::Numeric(_)) && function.max_args > 0;
     let untried: Vec<_> = functions::all()

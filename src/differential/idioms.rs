@@ -86,7 +86,7 @@ fn idioms_agree_over_every_shape_of_range() {
     // The last range has a long blank end, and each is filled past the data.
     let shapes = [("$3", "$152"), ("$3", "3"), ("3", "$152"), ("3", "140"), ("$1", "$300")];
     let turns =
-        seeds().flat_map(|seed| sample(0..IDIOMS.len() * shapes.len(), 2).into_iter().map(move |turn| (seed, turn)));
+        seeds().flat_map(|seed| sample(0..IDIOMS.len() * shapes.len(), 3).into_iter().map(move |turn| (seed, turn)));
     turns.collect::<Vec<_>>().into_par_iter().for_each(|(seed, turn)| {
         let mut dice = Dice(seed << 20 | turn as u64);
         let mut book = book(&mut dice, 150);

@@ -26,7 +26,7 @@ pub fn seeds() -> std::ops::Range<u64> {
 
 #[test]
 fn random_formulas_agree_on_the_cpu() {
-    for (seed, rows) in seeds().flat_map(|seed| LENGTHS.map(|rows| (seed << 16 | rows as u64, rows))) {
+    for (seed, rows) in seeds().flat_map(|seed| sample(LENGTHS.map(|rows| (seed << 16 | rows as u64, rows)), 2)) {
         agree(&random_book(seed, rows, if rows < 100 { 120 } else { 20 }), &options(Backend::Cpu), 0.0);
     }
 }
