@@ -29,8 +29,8 @@ pub use scratch::remove_scratch;
 use workloads::{WORKLOADS, Workload};
 
 const AFTER_HELP: &str = "\
-A cold run is a new process that reads, calculates and writes. A warm run calculates every formula again
-in memory, with the inputs still on the device. No time is given for results that are wrong.
+A cold run is a new process that reads, calculates and writes. A warm run calculates every
+formula again in memory, with the inputs still on the device. No time is shown for a wrong result.
 
 Examples:
   xlcalc bench
