@@ -49,7 +49,7 @@ struct InspectJson {
 pub fn run(args: &InspectArgs, json: bool) -> CommandResult {
     let (options, bar) = (args.engine.options()?, Bar::start(&format!("reading {}", args.book.display())));
     let mut book = args.limits.open(&args.book)?;
-    args.inputs.apply(&mut book)?.iter().for_each(|slip| output::warn(slip));
+    args.inputs.apply_and_warn(&mut book)?;
     bar.stage("inspecting");
     let inspection = book.inspect(args.cell.as_deref(), &options)?;
     drop(bar);

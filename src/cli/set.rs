@@ -3,6 +3,7 @@
 use xlcalc::{Value, Workbook};
 
 use crate::cli::options::assignment;
+use crate::cli::output;
 use crate::cli::status::CommandResult;
 
 #[derive(clap::Args)]
@@ -36,6 +37,12 @@ impl SetArgs {
             }
         }
         Ok(warnings)
+    }
+
+    /// For a command that does not put the warnings in its report.
+    pub fn apply_and_warn(&self, book: &mut Workbook) -> CommandResult<()> {
+        self.apply(book)?.iter().for_each(|slip| output::warn(slip));
+        Ok(())
     }
 }
 

@@ -108,7 +108,7 @@ pub fn run(args: &SolveArgs, json: bool) -> CommandResult {
     let output = target::outputs(std::slice::from_ref(&args.book), args.output.as_deref())?.swap_remove(0);
     let saved =
         output.as_deref().map(|path| target::checked(&args.book, Some(path), book.is_converted())).transpose()?;
-    args.inputs.apply(&mut book)?.iter().for_each(|slip| output::warn(slip));
+    args.inputs.apply_and_warn(&mut book)?;
     args.get.iter().try_for_each(|reference| book.shape(reference).map(drop))?;
     let read = lap();
 

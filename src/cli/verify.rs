@@ -40,7 +40,7 @@ pub fn run(args: &VerifyArgs, json: bool) -> CommandResult {
     let options = args.machine.options()?;
     let bar = Bar::start(&format!("reading {}", args.book.display()));
     let mut book = args.limits.open(&args.book)?;
-    args.inputs.apply(&mut book)?.iter().for_each(|slip| output::warn(slip));
+    args.inputs.apply_and_warn(&mut book)?;
     let (backends, skipped) = devices::to_compare(&args.backend, &args.machine, &options)?;
     let mut results = Vec::new();
     for backend in backends {

@@ -67,7 +67,7 @@ pub fn run(args: &SweepArgs, typed: &[OsString], json: bool) -> CommandResult {
     let (start, options) = (Instant::now(), args.engine.options()?);
     let bar = Bar::start(&format!("reading {}", args.book.display()));
     let mut book = args.limits.open(&args.book)?;
-    args.inputs.apply(&mut book)?.iter().for_each(|slip| output::warn(slip));
+    args.inputs.apply_and_warn(&mut book)?;
     let opened = start.elapsed();
 
     bar.stage("calculating");
